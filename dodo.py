@@ -1,7 +1,10 @@
 """`./do run` runs the demo, `./do run NAME` another benchmark, and `./do test` the project's checks."""
 
+import sys
+
 from loopscore.dodo import benchmark_tasks
 
+QUICK_TESTS = "tests/commands tests/spec tests/test_api.py tests/test_stored_formats.py tests/agents/test_cost.py"
 DOIT_CONFIG = {"default_tasks": ["demo"], "backend": "sqlite3", "dep_file": ":memory:", "verbosity": 2}
 
 
@@ -12,6 +15,19 @@ def task_benchmarks():
 def task_test():
     """Lint, check types and run the tests"""
     return {"actions": ["ruff check", "ruff format --check", "mypy", "pytest -q -n 3"]}
+
+
+def task_lowest():
+    """Run the quick tests on the lowest versions that the package allows"""
+    python = ".tools/lowest/bin/python"
+    return {
+        "actions": [
+            f"uv venv --quiet --clear --python {sys.executable} .tools/lowest",
+            f"uv pip install --quiet --python {python} --resolution lowest-direct --editable .",
+            f"uv pip install --quiet --python {python} pytest pytest-xdist hypothesis",
+            f"{python} -m pytest -q -n 2 {QUICK_TESTS}",
+        ]
+    }
 
 
 def task_speed():

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 
-def lock_folder(folder: str | Path, *, wait: bool = True) -> ExitStack | None:
+def lock_folder(folder: Path, *, wait: bool = True) -> ExitStack | None:
     """Create and hold a folder until the result is closed. Without `wait`, None if another holds it."""
     while True:
         os.makedirs(folder, exist_ok=True)
@@ -25,7 +25,7 @@ def lock_folder(folder: str | Path, *, wait: bool = True) -> ExitStack | None:
                 return held.pop_all()
 
 
-def hold_folder(folder: str | Path) -> ExitStack:
+def hold_folder(folder: Path) -> ExitStack:
     held = lock_folder(folder)
     assert held
     return held

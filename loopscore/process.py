@@ -9,10 +9,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from loopscore.errors import Interrupted, RunError
+from loopscore.text import excerpt
 
 GRACE_SECONDS = 3
 POLL_SECONDS = 0.5
@@ -69,15 +69,8 @@ class Log:
 
     stem: Path
 
-    @cached_property
-    def _files(self) -> dict[str, Path]:
-        return {
-            suffix: self.stem.with_name(f"{self.stem.name}.{suffix}")
-            for suffix in ("in", "out", "err", "exit")
-        }
-
     def file(self, suffix: str) -> Path:
-        return self._files[suffix]
+        return Path(f"{self.stem}.{suffix}")
 
     @property
     def stdout(self) -> Path:
@@ -105,8 +98,10 @@ class Log:
 @contextlib.contextmanager
 def stopping_on_signals() -> Iterator[None]:
     """doit would abandon its threads on Ctrl-C. This ends the agents and lets finished ones be stored."""
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if in_main_thread else ()
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     watched = [n for n in numbers if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]  # nohup
     earlier = {number: signal.signal(number, lambda *_: stopping.set()) for number in watched}
     try:
@@ -115,19 +110,6 @@ def stopping_on_signals() -> Iterator[None]:
         for number, handler in earlier.items():
             signal.signal(number, handler)
         stopping.clear()
-
-
-def excerpt(path: Path, size: int) -> bytes:
-    """A file, or its first and last whole lines when it is over `size`. Whole lines never split a secret."""
-    if not (total := path.stat().st_size):
-        return b""
-    with path.open("rb", buffering=0) as file:
-        if total <= size:
-            return file.read(total)
-        head = file.read(size // 4).rpartition(b"\n")[0]
-        file.seek(total - size * 3 // 4)
-        tail = file.read(size * 3 // 4).partition(b"\n")[2]
-    return b"%s\n[%d bytes left out]\n%s" % (head, total - len(head) - len(tail), tail)
 
 
 def run(

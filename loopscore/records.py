@@ -1,11 +1,14 @@
 """Every type that is stored under a benchmark's results."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, model_validator
 from pydantic.alias_generators import to_camel
 
-FORMAT = 1
+from loopscore import migrations
+
+FORMAT = 2  # the newest that can be read. A file carries the oldest format that can hold it.
 
 AgentStatus = Literal["completed", "timeout", "crashed"]
 Reason = Literal["new", "retry", "fresh", "failed", "stale", "timeout"]
@@ -28,7 +31,7 @@ class Record(BaseModel):
 class Stored(Record):
     """A record that is a file of its own."""
 
-    format: int = FORMAT
+    format: int = 1
 
 
 class Tokens(Record):
@@ -109,16 +112,30 @@ class Conversation(Record):
     skills_opened: list[str] | None = None  # None where the CLI does not show it
 
 
+class Sampling(Record):
+    """How many runs were asked for, and of which tasks. A new one is a new look at the data."""
+
+    model_config = ConfigDict(frozen=True)
+
+    run_count: int
+    stop_early: bool
+    tasks: str  # a digest
+
+
 class WorkspaceRecord(Stored):
+    format: int = 2
     variant: str  # the names at the time, from which `plan` finds what an edited variant used to be
     task: str
     reason: Reason
-    look: str  # names the sample size that was asked for; a new one is a new look at the data
+    look: Annotated[Sampling, BeforeValidator(migrations.look)]
     limit: float  # seconds
     version: str | None  # of the agent's CLI
     path: str
     copied_at: int  # file-system time in nanoseconds, before which the agent changed nothing
     prepare_seconds: float | None = None
+    started: datetime | None = None  # format 1 has neither this nor the invocation
+    invocation: str | None = None
+    private_paths: list[str] = Field(default_factory=list)  # what the variant's own `before` commands made
 
 
 class Snapshot(Record):
@@ -130,6 +147,7 @@ class Snapshot(Record):
     archive: str | None = None  # its SHA-256; None where no file was added or changed
     removed: list[str] = Field(default_factory=list)
     redacted: list[str] = Field(default_factory=list)
+    too_deep: list[str] = Field(default_factory=list)  # deleted before scoring: no program could copy them
 
 
 class CodeSize(Record):
@@ -139,6 +157,7 @@ class CodeSize(Record):
 
 
 class AgentRecord(Stored):
+    format: int = 2
     workspace: WorkspaceRecord
     conversation: Conversation
     snapshot: Snapshot
@@ -159,40 +178,32 @@ class ErrorRecord(Stored):
     message: str
     usage: Usage | None = None
     measure: str | None = None  # the hash of the judge that the usage belongs to
+    invocation: str | None = None
 
 
-class CheckResult(Stored):
-    type: Literal["shell"] = "shell"
-    exit_code: int | None  # None: it timed out
-    seconds: float
-    after_failed: bool = False  # `commands.after` had failed before it
+class Item(Record):
+    """One of the things that a measure looked at: a test, a criterion or an expected line."""
+
+    name: str
+    outcome: str | float  # a word such as "missed", or a score from 0 to 1
+    note: str = ""
 
 
-class Criterion(Record):
-    criterion: str
-    score: float
-    reason: str
+class Measurement(Stored):
+    """What a measure found. The points for it are given later, so changing them measures nothing again."""
 
-
-class JudgeResult(Stored):
-    type: Literal["judge"] = "judge"
-    criteria: list[Criterion]
-    usage: Usage
-    seconds: float
+    format: int = 2
+    values: dict[str, float] = Field(default_factory=dict)
+    items: list[Item] = Field(default_factory=list)
+    usage: Usage | None = None  # of a model that was asked
     model: str | None = None
+    output: str = Field(default="", exclude=True)  # stored beside it, as a log
+    # The pipeline fills in the rest.
+    type: str = ""
+    after_failed: bool = False  # `commands.after` had failed before it
+    invocation: str | None = None
 
-
-class AnswerResult(Stored):
-    type: Literal["answer"] = "answer"
-    correctness: float
-    precision: float
-    file_coverage: float
-    symbol_coverage: float
-    missed: list[str]
-    extra: list[str]
-
-
-MeasureResult = Annotated[CheckResult | JudgeResult | AnswerResult, Field(discriminator="type")]
+    _migrated = model_validator(mode="before")(migrations.measurement)
 
 
 class Scored(Record):
@@ -202,17 +213,28 @@ class Scored(Record):
     hash: str
     value: float
     passed: bool
-    result: MeasureResult
+    result: Measurement
 
 
 class ScoreRecord(Stored):
+    format: int = 2
     measures: list[Scored]
 
 
 class Request(Stored):
-    """A decision to redo runs, written before the first starts so that a kill cannot undo half of it."""
+    """Decisions about which attempts count, written before any run so that a kill cannot undo half."""
 
+    format: int = 2
     fresh: list[str] = Field(default_factory=list)
     failed: list[str] = Field(default_factory=list)
-    rechecks: int = 0  # how often --rerun checks has been given; part of each check's hash
     limits: dict[str, float] = Field(default_factory=dict)  # by fingerprint: lower limits no longer count
+    rechecked: dict[str, int | str] = Field(default_factory=dict)  # by run: a mark in its checks' hashes
+    rechecks: int = 0  # format 1: that mark for all runs
+    borrowed: dict[str, tuple[str, str]] = Field(default_factory=dict)  # by run: a benchmark and its attempt
+    aliases: dict[str, str] = Field(default_factory=dict)  # a fingerprint to the one that 0.3 gave its runs
+
+
+class Dispatch(Stored):
+    """An attempt's agent was sent to a cluster."""
+
+    address: str

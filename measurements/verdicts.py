@@ -13,10 +13,10 @@ from pathlib import Path
 from random import Random
 from statistics import fmean
 
-from loopscore.records import AgentRecord, WorkspaceRecord
-from loopscore.report.models import Comparison, Metric
-from loopscore.report.verdicts import compare, is_settled
-from loopscore.results import Results, RunResult, TaskInfo, VariantInfo
+from loopscore.records import AgentRecord, Sampling, WorkspaceRecord
+from loopscore.results.models import Comparison
+from loopscore.results.rows import Result, Results, TaskInfo, VariantInfo
+from loopscore.results.verdicts import compare, is_settled
 from loopscore.spec.models import Options
 from loopscore.store import Attempt, Store
 
@@ -29,7 +29,7 @@ def pass_rates(baseline: float, others: float) -> Draw:
     return lambda random, ease, is_baseline: random.random() < (baseline if is_baseline else others)
 
 
-ALIKE: dict[str, tuple[Metric, Draw]] = {
+ALIKE: dict[str, tuple[str, Draw]] = {
     "Pass/fail": ("overall", lambda random, ease, _: random.random() < ease),
     "Continuous": ("overall", lambda random, ease, _: random.betavariate(6 * ease, 6 * (1 - ease))),
     "Two clusters": (
@@ -41,7 +41,7 @@ ALIKE: dict[str, tuple[Metric, Draw]] = {
 
 
 @cache
-def agent(look: str) -> AgentRecord:
+def agent(look: Sampling) -> AgentRecord:
     """As much of an agent's record as a verdict on Overall or time reads."""
     return AgentRecord.model_construct(workspace=WorkspaceRecord.model_construct(look=look, version=None))
 
@@ -58,7 +58,7 @@ class Design:
         runs = ", ".join(map(str, self.run_counts))
         return f"{runs} | {self.tasks} | {self.variants} | {'on' if self.stop_early else 'off'}"
 
-    def looks(self, random: Random, draw: Draw, metric: Metric) -> Iterator[tuple[list[Comparison], int]]:
+    def looks(self, random: Random, draw: Draw, metric: str) -> Iterator[tuple[list[Comparison], int]]:
         """One benchmark: the comparisons that each look shows, and the rounds made so far."""
         ease = {f"t{task}": random.uniform(0.1, 0.9) for task in range(self.tasks)}
         variants = [
@@ -66,14 +66,20 @@ class Design:
         ]
         tasks = [TaskInfo(name, (0, 1)) for name in ease]
         cells = [(variant, task) for task in ease for variant in variants]
-        runs: list[RunResult] = []
+        runs: list[Result] = []
         for run_count in self.run_counts:
             options = Options(runCount=run_count, stopEarly=self.stop_early, margin=self.margin)
             results = Results("simulated", None, options, Store(Path()), variants, tasks, runs)
-            record = agent(f"{run_count}-{'early' if self.stop_early else 'fixed'}-all")
+            record = agent(Sampling(run_count=run_count, stop_early=self.stop_early, tasks="all"))
             for repeat in range(len(runs) // len(cells) + 1, run_count + 1):
                 new = [
-                    RunResult(v.name, task, repeat, f"{v.name}{task}-{repeat}", "pending")
+                    Result(
+                        variant=v.name,
+                        task=task,
+                        repeat=repeat,
+                        key=f"{v.name}{task}-{repeat}",
+                        status="pending",
+                    )
                     for v, task in cells
                 ]
                 runs += new
@@ -81,21 +87,23 @@ class Design:
                     del runs[-len(new) :]
                     break
                 for run, (variant, task) in zip(new, cells, strict=True):
-                    run.status, run.agent, run.attempt = "completed", record, Attempt(f"{repeat:04}")
+                    run.status, run.agent, run.attempt = (
+                        "completed",
+                        record,
+                        Attempt(results.store, "", f"{repeat:04}"),
+                    )
                     run.seconds = float(draw(random, ease[task], not variant.baseline))
                     # An early stop is decided on Overall, so it is made to follow the time.
                     run.overall = run.seconds if metric == "overall" else 1 / (1 + run.seconds)
             yield compare(results, [metric]), len(runs) // len(cells)
 
-    def simulate(
-        self, draw: Draw, count: int, metric: Metric = "overall"
-    ) -> list[tuple[list[Comparison], int]]:
+    def simulate(self, draw: Draw, count: int, metric: str = "overall") -> list[tuple[list[Comparison], int]]:
         """For each of `count` benchmarks, every comparison ever shown, and the rounds made."""
         random = Random(f"{self} {metric}")
         benchmarks = (list(self.looks(random, draw, metric)) for _ in range(count))
         return [([each for shown, _ in looks for each in shown], looks[-1][1]) for looks in benchmarks]
 
-    def share(self, draw: Draw, count: int, verdicts: Sequence[str], metric: Metric = "overall") -> float:
+    def share(self, draw: Draw, count: int, verdicts: Sequence[str], metric: str = "overall") -> float:
         benchmarks = self.simulate(draw, count, metric)
         return fmean(any(each.verdict in verdicts for each in shown) for shown, _ in benchmarks)
 

@@ -3,19 +3,19 @@
 from itertools import count
 from pathlib import Path
 
+from loopscore.measures.grading import Grade
 from loopscore.records import (
     AgentRecord,
     CodeSize,
     Conversation,
-    ScoreRecord,
     Snapshot,
     Tokens,
     Usage,
     WorkspaceRecord,
 )
-from loopscore.results import Cost, Results, RunResult, TaskInfo, VariantInfo
+from loopscore.results.rows import Result, Results, TaskInfo, TokenCounts, VariantInfo
 from loopscore.spec.models import Options
-from loopscore.store import Store
+from loopscore.store import Attempt, Store
 
 clock = count()
 
@@ -24,7 +24,7 @@ def run(variant, task, repeat, outcome, folder="results", look="3-fixed-all", **
     """`outcome` is the run's Overall, or the status of a run that has none."""
     key = given.pop("key", f"{variant.encode().hex()[:40]}{task.encode().hex()[:40]}-{repeat}")
     if isinstance(outcome, str):
-        return RunResult(variant, task, repeat, key, outcome, **given)
+        return Result(variant=variant, task=task, repeat=repeat, key=key, status=outcome, **given)
     tokens = Tokens(input=given.pop("tokens", 1000), estimated=given.pop("estimated", False))
     conversation = Conversation(
         status=given.pop("status", "completed"),
@@ -49,15 +49,31 @@ def run(variant, task, repeat, outcome, folder="results", look="3-fixed-all", **
         snapshot=Snapshot(),
         code=CodeSize(added=4, removed=1, complexity=2),
     )
-    defaults = {
-        "attempt": Store(Path(folder)).attempt(key, f"20260101T000000.{next(clock):06}-000000"),
-        "score": ScoreRecord(measures=given.pop("measures", [])),
+    store = Store(Path(folder))
+    attempt = given.pop("attempt", Attempt(store, key, f"20260101T000000.{next(clock):06}-000000"))
+    if attempt:
+        attempt.agent = agent
+    figures = {
+        "status": conversation.status,
+        "attempt": attempt,
+        "dir": attempt and attempt.seen_from(store),
+        "agent": agent,
+        "overall": outcome,
         "passed": outcome == 1,
         "checks": outcome,
-        "cost": Cost(tokens.total / 1e5, "pricing", tokens.estimated),
+        "seconds": conversation.seconds,
+        "tokens": TokenCounts(**vars(tokens), total=tokens.total),
+        "tool_calls": conversation.tool_calls,
+        "cost": tokens.total / 1e5,
+        "cost_source": "pricing",
+        "estimated": ["tokens", "cost"] if tokens.estimated else [],
+        "lines": 5,
+        "complexity": 2,
+        "answer": Grade.mean(
+            [Grade.of(m.result) for m in given.get("measures", ()) if m.result.type == "answer"]
+        ),
     }
-    figures = {"agent": agent, "overall": outcome, "seconds": conversation.seconds} | defaults | given
-    return RunResult(variant, task, repeat, key, conversation.status, **figures)
+    return Result(variant=variant, task=task, repeat=repeat, key=key, **figures | given)
 
 
 def runs(variant, outcomes, task="main", first=1, **given):

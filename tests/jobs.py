@@ -6,9 +6,13 @@ from pathlib import Path
 
 from real_clis import BIN, environment
 
-from loopscore import sandbox
 from loopscore.agents.job import Job
+from loopscore.environments.access import Access
+from loopscore.environments.bubblewrap import Bubblewrap, Sandbox
+from loopscore.environments.workspace import Workspace
 from loopscore.spec.models import Agent
+
+NO_SANDBOX = Bubblewrap(type="bubblewrap").unavailable()
 
 
 def write(folder, files):
@@ -26,8 +30,8 @@ def make_job(root, agent, *prompts, files=(), timeout=90, confined=True, git=Tru
         subprocess.run(["git", "init", "-q", workspace], check=True)
     cache = root.parent / "cache"  # shared, since Copilot unpacks itself into it
     cache.mkdir(exist_ok=True)
-    box = sandbox.Sandbox(
-        enabled=confined and not sandbox.unavailable(),
+    opened = Sandbox(workspace) if confined and not NO_SANDBOX else Workspace(workspace)
+    access = Access(
         hidden=(Path("/tmp"), Path(__file__).parents[1]),
         readable=(BIN.parent, root),
         shared=(cache,),
@@ -35,7 +39,7 @@ def make_job(root, agent, *prompts, files=(), timeout=90, confined=True, git=Tru
     env = environment(home) | {"XDG_CACHE_HOME": str(cache)}
     scratch = Path(tempfile.mkdtemp(dir=root.parent))
     return Job(
-        Agent.model_validate(agent), prompts or ["Do the work."], workspace, scratch, env, timeout, box
+        Agent.model_validate(agent), prompts or ["Do the work."], opened, scratch, env, timeout, access
     )
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import yaml
 
+ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 # Logs each start outside the project, then does what the benchmark's prompt says, as a shell script.
 AGENT = 'echo "$1" >> "$STARTS/agents"\nREPEAT=$1 exec sh -s\n'

@@ -5,7 +5,7 @@ import re
 import sys
 from typing import Any, ClassVar
 
-from loopscore.agents.adapter import Adapter
+from loopscore.agents.base import Adapter
 from loopscore.agents.login import Login, settings
 from loopscore.agents.output import events
 from loopscore.agents.reading import number
@@ -55,7 +55,7 @@ class Claude(Adapter):
             for name, value in (own.get("env") or {}).items()
             if PROVIDER_VARIABLE.match(name) and name not in self.env
         }
-        above = self.job.workspace.resolve().parents
+        above = self.job.workspace.folder.resolve().parents
         own["claudeMdExcludes"] = [str(folder / name) for folder in above for name in MEMORIES]
         if "permissionMode" not in self.chosen:
             servers = (f"mcp__{name}" for name in self.agent.mcp_servers)

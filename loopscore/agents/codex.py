@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import tomli_w
 from pydantic.alias_generators import to_snake
 
-from loopscore.agents.adapter import Adapter
+from loopscore.agents.base import Adapter
 from loopscore.agents.login import Login, note_tokens
 from loopscore.agents.output import events
 from loopscore.agents.reading import disjoint
@@ -26,6 +26,7 @@ class Codex(Adapter):
     required: ClassVar = {"json": True, "skipGitRepoCheck": True}
     refused = ("cloud", "remote", "worktree", "ephemeral", "ignoreUserConfig")
     restricting = ("sandbox", "sandbox_mode", "approval_policy", "approveForMe")
+    reports_cost = False
     login_advice = "Run `codex login`, or set CODEX_API_KEY."
 
     @classmethod
@@ -56,7 +57,7 @@ class Codex(Adapter):
             # Its own sandbox has no network and fails writes in silence, which no other CLI is held to.
             "sandbox_mode": "danger-full-access",
             "approval_policy": "never",
-            "projects": {str(self.job.place): {"trust_level": "trusted"}},
+            "projects": {str(self.job.workspace.path): {"trust_level": "trusted"}},
             "features": {"apps": False},  # the connectors of the user's account
             "skills": {"config": [{"path": str(path), "enabled": False} for path in skills]},
             "mcp_servers": servers,

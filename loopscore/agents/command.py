@@ -1,20 +1,24 @@
 """Any program: the prompt goes to stdin, and stdout is the answer."""
 
 import contextlib
+from collections.abc import Callable
 from pathlib import Path
 
-from loopscore.agents.adapter import Adapter, flags
-from loopscore.agents.output import parsed, small_file
-from loopscore.agents.reading import ANSWER_LIMIT, number
-from loopscore.process import Log, excerpt
+from loopscore.agents.base import LAST_WORDS, Adapter, flags
+from loopscore.agents.output import NewLines, parsed, small_file
+from loopscore.agents.reading import ANSWER_LIMIT, Trouble, number
+from loopscore.process import Log
 from loopscore.records import Tokens
 from loopscore.spec.models import Agent
+from loopscore.text import excerpt
 
 COUNTS = ("input", "cachedInput", "cacheWrite", "output", "reasoning")
 
 
 class Command(Adapter):
-    structured = False
+    """Its output has no events, so nothing is known of models, sessions or skills."""
+
+    can_be_probed = False
 
     @classmethod
     def objection(cls, agent: Agent) -> str | None:
@@ -25,6 +29,41 @@ class Command(Adapter):
                 return (
                     f'"{key}" would not reach an agent of type command; pass it in args, env or a set-up file'
                 )
+        return None
+
+    @classmethod
+    def is_priced(cls, agent: Agent, listed: bool) -> bool | None:
+        return None  # it may write no usage
+
+    @staticmethod
+    def verbatim(prompt: str) -> str:
+        return prompt
+
+    def begin(self) -> None:
+        self.configure()
+
+    def stdin(self, prompt: str) -> str:
+        return prompt
+
+    def streams(self, log: Log) -> list[tuple[NewLines, Callable[[bytes], None]]]:
+        return []
+
+    def after_turn(self, prompt: str, code: int | None) -> None:
+        self.reading.cut_short |= code is None or self.reading.turn not in self.reading.totals
+
+    def can_resume(self) -> bool:
+        return True
+
+    def skills_opened(self) -> list[str] | None:
+        return None
+
+    def last_words(self, log: Log) -> str:
+        return log.tail(LAST_WORDS)
+
+    def trouble_in(self, last_words: str) -> Trouble | None:
+        return None
+
+    def false_start(self, timed_out: bool) -> str | None:
         return None
 
     def usage_file(self) -> str:
@@ -46,6 +85,5 @@ class Command(Adapter):
                 with contextlib.suppress(ValueError):
                     tokens = Tokens.model_validate({key: number(report, key) for key in COUNTS})
                     reading.totals[reading.turn] = (self.agent.model, tokens)
-        reading.cut_short |= code is None or reading.turn not in reading.totals
         reading.say(excerpt(log.stdout, ANSWER_LIMIT // 2).decode(errors="replace").strip())
         reading.replied = False  # printing is no sign of a model's work: it may be a usage message

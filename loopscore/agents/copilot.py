@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from loopscore.agents.adapter import Adapter
+from loopscore.agents.base import Adapter
 from loopscore.agents.login import Login, settings
 from loopscore.agents.output import rows
 from loopscore.agents.reading import disjoint
@@ -18,6 +18,7 @@ class Copilot(Adapter):
     refused = ("prompt", "interactive", "acp", "usageOutputFile", "configDir")
     restricting = ("allowAll", "yolo", *PERMISSIONS, "denyTool", "denyUrl", "deniedUrls", "mode", "plan")
     personal = ("COPILOT_CUSTOM_INSTRUCTIONS_DIRS", "COPILOT_SKILLS_DIRS")
+    reports_cost = False
     login_advice = "Run `copilot login`, or set COPILOT_GITHUB_TOKEN."
 
     def logins(self) -> list[Login]:
@@ -27,7 +28,7 @@ class Copilot(Adapter):
         ]
 
     def configure(self) -> None:
-        self.write("config.json", {"trustedFolders": [str(self.job.place)]})
+        self.write("config.json", {"trustedFolders": [str(self.job.workspace.path)]})
         self.write("settings.json", self.agent.config)
         servers = self.mcp_servers({"type": "local", "tools": ["*"]}, {"type": "http", "tools": ["*"]})
         self.write(

@@ -1,13 +1,24 @@
 """What a conversation cost, from the first source that knows."""
 
 import functools
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
+from loopscore.agents import adapter_for
 from loopscore.records import Tokens, Usage
-from loopscore.results import Cost
 from loopscore.spec.models import Agent
 
 MILLION = 1_000_000
+
+
+CostSource = Literal["pricing", "flat price", "reported by the CLI", "genai-prices"]
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    dollars: float
+    source: CostSource
+    estimated: bool = False  # priced from estimated tokens
 
 
 class Rates(NamedTuple):
@@ -62,12 +73,7 @@ def can_be_priced(agent: Agent) -> bool | None:
     """None where only a run will tell."""
     if agent.cost_per_million_tokens is not None:
         return True
-    if agent.type == "command":
-        return None
-    if agent.pricing or _list_price(agent.model or ""):
-        return True
-    # The others may report a cost, and "auto" or an alias only turns into a model during the run.
-    return False if agent.type in ("copilot", "codex") and agent.model not in (None, "auto") else None
+    return adapter_for(agent).is_priced(agent, bool(agent.pricing or _list_price(agent.model or "")))
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 import re
 from typing import Any, ClassVar
 
-from loopscore.agents.adapter import Adapter
+from loopscore.agents.base import Adapter
 from loopscore.agents.job import Job
 from loopscore.agents.login import Login, note_tokens, settings
 from loopscore.agents.output import events, small_file
@@ -13,7 +13,7 @@ from loopscore.records import Tokens
 from loopscore.spec.merging import merged
 
 # Google's refresh tokens do not rotate, so nothing in these has to go back.
-CREDENTIALS = ("gemini-credentials.json", "google_accounts.json", ".env")
+LOGIN_FILES = ("gemini-credentials.json", "google_accounts.json", ".env")
 NOT_LOGGED_IN = 41
 
 
@@ -37,7 +37,7 @@ class Gemini(Adapter):
         return [Login(self._user / "oauth_creds.json", self.state / ".gemini/oauth_creds.json")]
 
     def configure(self) -> None:
-        for name in CREDENTIALS:
+        for name in LOGIN_FILES:
             if content := small_file((self._user / name).resolve()):
                 if name == ".env":
                     from dotenv import dotenv_values

@@ -3,29 +3,47 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from loopscore.environments.access import Access
+from loopscore.environments.layers import LocalSource, Overlay
+from loopscore.environments.workspace import Workspace
 from loopscore.errors import RunError
 from loopscore.process import Log
 from loopscore.records import Cause, Conversation, Step, Usage
-from loopscore.sandbox import Sandbox
 from loopscore.spec.models import Agent
+
+
+@dataclass(frozen=True, eq=False)
+class AgentSetup:
+    """An agent block made ready to start, beside what a fingerprint takes from it."""
+
+    settings: Agent  # merged, with ${VARIABLES} and {benchmarkDir} filled in and its files named absolutely
+    described: dict[str, Any]
+    inputs: dict[str, LocalSource]  # used where they are
+    context: Overlay  # instructions and skills, copied into the workspace
+    unset_secrets: list[str]  # only needed once it has to start, so reports work without them
+
+    @property
+    def cmd(self) -> str:
+        return self.settings.executable
+
+    @property
+    def name(self) -> str:
+        """Its command as the benchmark has it."""
+        return str(self.described.get("cmd") or self.cmd)
 
 
 @dataclass(frozen=True)
 class Job:
-    agent: Agent  # merged, with ${VARIABLES} and {benchmarkDir} filled in and its files named absolutely
+    agent: Agent
     prompts: Sequence[str]  # the prompt, then the follow-ups
-    workspace: Path
+    workspace: Workspace
     scratch: Path  # an empty folder for logs and the CLI's state; deleted with the workspace
     env: Mapping[str, str]  # the user's environment and .env, without agent.env
     timeout: float  # for all turns together
-    sandbox: Sandbox
+    access: Access
     repeat: int = 1
-
-    @property
-    def place(self) -> Path:
-        """The workspace as the agent sees it."""
-        return self.sandbox.place_of(self.workspace)
 
 
 @dataclass(frozen=True)

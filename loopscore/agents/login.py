@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from loopscore.agents.output import parsed, small_file
-from loopscore.spec.environment import SECRET_NAME
+from loopscore.secrets import SECRET_NAME
 
 STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.S)
 

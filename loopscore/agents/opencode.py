@@ -7,7 +7,7 @@ import shlex
 import shutil
 from typing import Any, ClassVar
 
-from loopscore.agents.adapter import Adapter
+from loopscore.agents.base import Adapter
 from loopscore.agents.login import Login, settings
 from loopscore.agents.output import parsed, rows
 from loopscore.agents.reading import number
@@ -75,7 +75,7 @@ class OpenCode(Adapter):
     def defaults(self) -> dict[str, Any]:
         # Without a title it asks a model for one, and does not report the tokens.
         auto = "dangerouslySkipPermissions" not in self.chosen
-        return {"dir": str(self.job.place), "title": "Task", "auto": auto, "logLevel": "WARN"}
+        return {"dir": str(self.job.workspace.path), "title": "Task", "auto": auto, "logLevel": "WARN"}
 
     def resuming(self, session: str) -> dict[str, Any]:
         return {"session": session, **dict.fromkeys(("continue", "fork", "command", "file"))}

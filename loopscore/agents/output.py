@@ -33,7 +33,7 @@ def events(folder: Path, pattern: str) -> Iterator[tuple[Path, Any]]:
     """The JSON lines of a CLI's session files."""
     with contextlib.suppress(OSError):
         for path in sorted(folder.glob(pattern)):
-            yield from ((path, parsed(line)) for line in Lines(path).new())
+            yield from ((path, parsed(line)) for line in NewLines(path).new())
 
 
 def rows(database: Path, query: str) -> Iterator[Any]:
@@ -46,7 +46,7 @@ def rows(database: Path, query: str) -> Iterator[Any]:
             yield from map(dict, connection.execute(query))
 
 
-class Lines:
+class NewLines:
     """The lines of a growing file, each given once. Those over the limit are passed over."""
 
     def __init__(self, path: Path) -> None:

@@ -12,7 +12,7 @@ PLACEHOLDER = re.compile(r"\{(prompt|workspacePath|requirementsContent|requireme
 
 def filled(job: Job, prompt: str) -> Agent:
     """The agent with its placeholders replaced, in one pass so that none in the prompt itself is."""
-    requirements = job.workspace / "requirements.md"
+    requirements = job.workspace.folder / "requirements.md"
 
     def value(match: re.Match[str]) -> str:
         if match[1] == "requirementsContent":
@@ -20,8 +20,8 @@ def filled(job: Job, prompt: str) -> Agent:
             return prompt if content is None else content.decode(errors="replace")
         known = {
             "prompt": prompt,
-            "workspacePath": job.place,
-            "requirementsFile": job.place / requirements.name,
+            "workspacePath": job.workspace.path,
+            "requirementsFile": job.workspace.path / requirements.name,
         }
         return str((known | {"model": job.agent.model or "", "repeat": job.repeat})[match[1]])
 

@@ -8,52 +8,28 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from loopscore.agents.adapter import Adapter, camel
-from loopscore.agents.claude import Claude
-from loopscore.agents.codex import Codex
-from loopscore.agents.command import Command
-from loopscore.agents.copilot import Copilot
-from loopscore.agents.gemini import Gemini
-from loopscore.agents.job import Job
-from loopscore.agents.opencode import OpenCode
+from loopscore.agents import adapter_for
+from loopscore.agents.base import REJECTION, camel
+from loopscore.agents.job import AgentSetup, Job
+from loopscore.environments.access import Access
+from loopscore.environments.workspace import Workspace
 from loopscore.errors import BadInput
-from loopscore.sandbox import Sandbox
 from loopscore.spec.models import Agent
+from loopscore.spec.variables import is_not_set
 
-ADAPTERS: dict[str | None, type[Adapter]] = {
-    "copilot": Copilot,
-    "gemini": Gemini,
-    "opencode": OpenCode,
-    "claude": Claude,
-    "codex": Codex,
-    "command": Command,
-}
-# OpenCode gives no reason: it prints its help.
-REJECTION = re.compile(
-    r".*(unexpected argument|unknown (option|argument|--)|invalid values?\b|argument .* is invalid"
-    r"|value is required|argument missing|cannot (be used|use both)|not enough arguments"
-    r"|^opencode run \[message).*",
-    re.I | re.M,
-)
 PROBE_SECONDS = 60
-
-
-def executable(agent: Agent) -> str:
-    return agent.cmd or str(agent.type)
 
 
 def context_files(agent: Agent) -> dict[str, str]:
     """Where in the workspace the instructions and skills go, and where each comes from."""
-    adapter = ADAPTERS[agent.type]
+    adapter = adapter_for(agent)
     files = {f"{adapter.skills}/{Path(skill).name}": skill for skill in agent.skills}
     return files | ({adapter.instructions: agent.instructions} if agent.instructions else {})
 
 
 def check_settings(agent: Agent) -> None:
     """Refuse what is wrong whichever version of the CLI is installed."""
-    if agent.type not in ADAPTERS:
-        raise BadInput(f'"agent" needs a type: {", ".join(map(str, ADAPTERS))}')
-    adapter = ADAPTERS[agent.type]
+    adapter = adapter_for(agent)
     if objection := adapter.objection(agent):
         raise BadInput(objection)
     words = (argument.partition("=")[0] for argument in agent.args)
@@ -86,15 +62,21 @@ def check_settings(agent: Agent) -> None:
             raise BadInput(f'"{Path(skill).name}" is the name of two skills; rename one of the folders')
 
 
+def check_ready(agent: AgentSetup, env: Mapping[str, str]) -> None:
+    if agent.unset_secrets:
+        raise BadInput(is_not_set(agent.unset_secrets[0]))
+    check(agent.settings, env)
+
+
 def check(agent: Agent, env: Mapping[str, str]) -> None:
     """Refuse a CLI that is not installed, and options that it rejects."""
-    name = executable(agent)
+    name = agent.executable
     in_workspace = os.sep in name and not os.path.isabs(name)
     if not in_workspace and not shutil.which(name, path={**env, **agent.env}.get("PATH")):
         raise BadInput(
             f'"{name}" is not installed or not executable; install it, or set agent.cmd to its path'
         )
-    if in_workspace or agent.type == "command":
+    if in_workspace or not adapter_for(agent).can_be_probed:
         return
     # OpenCode's `command` is a prompt of its own, and would be paid for.
     options = {key: value for key, value in agent.options.items() if key != "command"}
@@ -112,7 +94,7 @@ def check(agent: Agent, env: Mapping[str, str]) -> None:
 
 
 def version(agent: Agent, env: Mapping[str, str]) -> str | None:
-    if agent.type == "command":
+    if not adapter_for(agent).can_be_probed:
         return None
     found = re.search(r"\d+\.\d+[\w.+-]*\w|\d+\.\d", _probe(agent, env, ["--version"]).stdout)
     return found[0] if found else None
@@ -128,11 +110,11 @@ def _probe(
     agent: Agent, env: Mapping[str, str], arguments: list[str] | None = None
 ) -> subprocess.CompletedProcess[str]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        adapter = ADAPTERS[agent.type](
-            Job(agent, [], Path(folder), Path(folder), env, PROBE_SECONDS, Sandbox())
+        adapter = adapter_for(agent)(
+            Job(agent, [], Workspace(Path(folder)), Path(folder), env, PROBE_SECONDS, Access())
         )
         adapter.configure()
-        argv = [executable(agent), *(arguments or adapter.arguments())]
+        argv = [agent.executable, *(arguments or adapter.arguments())]
         try:
             return subprocess.run(
                 argv,

@@ -7,6 +7,7 @@ from collections import Counter
 from typing import Any, Literal, NamedTuple
 
 from loopscore.records import Cause, Step, Tokens, Usage
+from loopscore.text import clipped
 
 ANSWER_LIMIT = 200_000
 STEP_LIMIT = 10_000
@@ -39,15 +40,6 @@ class Trouble(NamedTuple):
 def diagnose(message: str) -> Cause | None:
     """The outside cause that a CLI's error message points to."""
     return next((cause for cause, signs in SYMPTOMS.items() if re.search(signs, message, re.I)), None)
-
-
-def clipped(text: str, limit: int) -> str:
-    """Text that can be stored: JSON may hold half of a surrogate pair."""
-    if len(text) > limit:
-        # Words that are cut go altogether, since half of a secret would escape redaction.
-        head, tail = text[: limit // 2].split(" ")[:-1], text[-limit // 2 :].split(" ")[1:]
-        text = " ".join([*head, "[…]", *tail])
-    return text.encode(errors="replace").decode()
 
 
 def number(counts: Any, *keys: str) -> int:

@@ -1,11 +1,11 @@
 """`loopscore init`: set a project up without overwriting or damaging a file."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from loopscore.plan.case import KINDS
 from loopscore.spec.discovery import FOLDER
-from loopscore.spec.models import BenchmarkFile
+from loopscore.spec.schema import schema
 
 HERE = Path(__file__).parent
 EXAMPLES = ("demo*", "caveman-skill.*", "opencode.*", "examples")
@@ -13,11 +13,6 @@ IGNORE_RULES = (f"/{FOLDER}/results/", ".env", "__pycache__/")
 IF_KEPT = {
     "dodo.py": "; for `doit run NAME`, have one of its tasks yield from loopscore.dodo.benchmark_tasks()",
 }
-
-
-def schema() -> str:
-    described: dict[str, object] = BenchmarkFile.model_json_schema() | {"patternProperties": {"^x-": {}}}
-    return json.dumps(described, indent=1) + "\n"
 
 
 def initialize(project: Path) -> Iterator[str]:
@@ -43,7 +38,7 @@ def _starter_files() -> Iterator[tuple[str, bytes]]:
         for path in sorted(path for top in tops for path in (top, *top.rglob("*"))):
             if path.is_file() and "__pycache__" not in path.parts:
                 yield f"{prefix}{path.relative_to(root)}", path.read_bytes()
-    yield f"{FOLDER}/bench.schema.json", schema().encode()
+    yield f"{FOLDER}/bench.schema.json", schema(KINDS).encode()
 
 
 def _add_ignore_rules(path: Path) -> Iterator[str]:
@@ -51,5 +46,6 @@ def _add_ignore_rules(path: Path) -> Iterator[str]:
     missing = [rule for rule in IGNORE_RULES if rule.encode() not in present.splitlines()]
     if missing:
         with path.open("ab") as file:
-            file.write(b"\n" * (present[-1:] not in (b"", b"\n")) + "\n".join([*missing, ""]).encode())
+            ends_a_line = present[-1:] in (b"", b"\n")
+            file.write("\n".join([*missing, ""] if ends_a_line else ["", *missing, ""]).encode())
         yield f"added {', '.join(missing)} to .gitignore"

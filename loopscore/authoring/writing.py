@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from loopscore.errors import BadInput
-from loopscore.workspace.repository import CREDENTIALS, Repository
+from loopscore.git import CREDENTIALS, Repository
 
 
 class _Dumper(yaml.SafeDumper):

@@ -1,19 +1,23 @@
 """The steps of action.yml, in its order. `run` is never given the token."""
 
-import contextlib
 import json
 import os
 import shutil
 import sys
+from collections.abc import Callable
+from functools import partial
 
-from loopscore.errors import BAD_INPUT, INCOMPLETE, INTERRUPTED, BadInput, Interrupted
+from loopscore.api import load
+from loopscore.boundary import guarded
+from loopscore.errors import BadInput
 from loopscore.github import checkout, comments, running, workflow
 from loopscore.github.api import Api
-from loopscore.github.job import Inputs, Job
+from loopscore.github.job import ActionInputs, ActionJob
 from loopscore.github.stores import Stores
-from loopscore.report.summary import WEAKEST_FIRST
-from loopscore.spec.benchmark import load
+from loopscore.results.models import read_summary
+from loopscore.results.summary import WEAKEST_FIRST
 from loopscore.spec.discovery import name_of
+from loopscore.store import SUMMARY
 
 
 def prepare() -> None:
@@ -21,13 +25,13 @@ def prepare() -> None:
         raise BadInput("pull_request_target would give a fork's code your secrets; use pull_request")
     given = json.loads(os.environ.pop("LOOPSCORE_INPUTS"))
     tokens = [token for token in (given["github-token"], os.environ.pop("LOOPSCORE_JOB_TOKEN")) if token]
-    inputs = Inputs.parse(given)
-    job = Job(
+    inputs = ActionInputs.parse(given)
+    job = ActionJob(
         inputs=inputs,
         files=inputs.files(),
         against=checkout.against(inputs.against, given["github-token"]),
         token_variables=[name for name, value in os.environ.items() if any(t in value for t in tokens)],
-        folder=Job.home(),
+        folder=ActionJob.home(),
         attempt=f"{workflow.variable('GITHUB_RUN_ID')}.{workflow.variable('GITHUB_RUN_ATTEMPT')}",
     )
     if job.token_variables:
@@ -41,30 +45,30 @@ def prepare() -> None:
 
 
 def restore() -> None:
-    Stores(Job.load()).restore(Api(workflow.variable("GH_TOKEN")))
+    Stores(ActionJob.load()).restore(Api(workflow.variable("GH_TOKEN")))
 
 
 def run() -> int:
-    return running.run(Job.load())
+    return running.run(ActionJob.load())
 
 
 def pack() -> None:
-    Stores(Job.load()).pack()
+    Stores(ActionJob.load()).pack()
 
 
 def publish() -> int:
-    job = Job.load()
-    paths = {file: job.reports / name_of(file) / "summary.json" for file in job.files}
-    found = {file: comments.read_summary(path) for file, path in paths.items() if path.exists()}
+    job = ActionJob.load()
+    paths = {file: job.reports / name_of(file) / SUMMARY for file in job.files}
+    found = {file: read_summary(path) for file, path in paths.items() if path.exists()}
     complete = len(found) == len(job.files)
-    verdicts = [summary.verdict for summary in found.values()] + ["withheld"] * (not complete)
+    verdicts = [summary.verdict for summary in found.values()] + ([] if complete else ["withheld"])
     costs = [dollars for summary in found.values() if (dollars := running.cost(summary)) is not None]
     stores = (benchmark.results for benchmark in map(load, found))
     workflow.set_outputs(
         {
             "verdict": "" if job.inputs.part else min(verdicts, key=(*WEAKEST_FIRST, "new", "none").index),
             "cost": f"{sum(costs):.6f}".rstrip("0").rstrip(".") if len(costs) == len(job.files) else "",
-            "summary": "\n".join(str(store / "summary.json") for store in stores),
+            "summary": "\n".join(str(store / SUMMARY) for store in stores),
         }
     )
     if job.inputs.part:
@@ -75,11 +79,7 @@ def publish() -> int:
 
 
 if __name__ == "__main__":
-    steps = {step.__name__: step for step in (prepare, restore, run, pack, publish)}
-    with contextlib.suppress(KeyboardInterrupt, Interrupted):
-        try:
-            sys.exit(steps[sys.argv[1]]())
-        except (BadInput, OSError) as error:
-            workflow.annotate("error", str(error))
-            sys.exit(BAD_INPUT if isinstance(error, BadInput) else INCOMPLETE)
-    sys.exit(INTERRUPTED)
+    steps: dict[str, Callable[[], int | None]] = {
+        step.__name__: step for step in (prepare, restore, run, pack, publish)
+    }
+    sys.exit(guarded(steps[sys.argv[1]], partial(workflow.annotate, "error")))

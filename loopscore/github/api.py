@@ -10,7 +10,7 @@ from requests.adapters import HTTPAdapter
 from urllib3.util import Retry
 
 from loopscore.github import workflow
-from loopscore.report.wording import one_line
+from loopscore.text import one_line
 
 TRIES = 4
 TIMEOUT_SECONDS = 30

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loopscore.errors import BadInput
+from loopscore.git import GitError, Repository, git
 from loopscore.github import workflow
-from loopscore.workspace.repository import GitError, Repository, git
 
 HEADER_KEYS = r"^http\..*extraheader$"
 
@@ -42,7 +42,7 @@ def _fetch(ref: str, token: str) -> None:
     # The empty value drops a header that the checkout left; GitHub refuses a request with two.
     env = {"GIT_CONFIG_COUNT": "2", "GIT_CONFIG_KEY_0": key, "GIT_CONFIG_KEY_1": key}
     env |= {"GIT_CONFIG_VALUE_0": "", "GIT_CONFIG_VALUE_1": header}
-    depth = ["--depth=1"] * (git("rev-parse", "--is-shallow-repository").strip() == b"true")
+    depth = ["--depth=1"] if git("rev-parse", "--is-shallow-repository").strip() == b"true" else []
     try:
         git("fetch", "--no-tags", *depth, "--", "origin", ref.removeprefix("origin/"), env=env)
     except GitError as error:

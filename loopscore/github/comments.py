@@ -6,17 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
+from loopscore.api import load
 from loopscore.errors import BadInput
 from loopscore.github import workflow
 from loopscore.github.api import TRIES, Api, ApiError, Forbidden, Unavailable
-from loopscore.report import tables
-from loopscore.report.files import render
-from loopscore.report.models import Summary
-from loopscore.spec.benchmark import load
-from loopscore.store import Store
-from loopscore.workspace.sources import digest
+from loopscore.results.models import Summary, read_summary
+from loopscore.store import SUMMARY, Store
+from loopscore.text import digest
+from loopscore.views import tables
+from loopscore.views.files import render
 
 MOST_BYTES = 60_000  # GitHub's limit is 65,536 characters
 MOST_ROWS = (1000, 300, 100, 30, 10, 3, 1, 0)
@@ -25,22 +23,14 @@ MOST_ROWS = (1000, 300, 100, 30, 10, 3, 1, 0)
 def comment(files: Sequence[Path]) -> int:
     """`loopscore comment`."""
     summaries: dict[str, Summary] = {}
-    for summary in map(read_summary, files):
+    for summary in (read_summary(_summary_of(file)) for file in files):
         if summaries.setdefault(summary.benchmark, summary) != summary:
             raise BadInput(f'two benchmarks are named "{summary.benchmark}", and would share one comment')
     return post(summarize_job(summaries))
 
 
-def read_summary(file: Path) -> Summary:
-    if file.name != "summary.json":
-        benchmark = load(file)
-        file = Store(benchmark.results).report("summary.json")
-    try:
-        return Summary.model_validate_json(file.read_bytes())
-    except FileNotFoundError:
-        raise BadInput(f"{os.path.relpath(file)} does not exist; run the benchmark first") from None
-    except ValidationError:
-        raise BadInput(f"{os.path.relpath(file)} is not a summary; `loopscore report` rebuilds it") from None
+def _summary_of(file: Path) -> Path:
+    return file if file.name == SUMMARY else Store(load(file).results).report(SUMMARY)
 
 
 def summarize_job(summaries: Mapping[str, Summary | None], report_url: str | None = None) -> list[str]:
@@ -68,7 +58,7 @@ def _body(name: str, summary: Summary | None, report_url: str | None) -> str:
             replace(table, rows=table.rows[: most_folded if index else most], legend=table.legend[:most])
             for index, table in enumerate(whole)
         ]
-        body = render("comment.md", summary, whole=whole, shown=shown, most=most, **shared)  # type: ignore[arg-type]
+        body = render("comment.md", summary, whole=whole, shown=shown, most=most, **shared)
         if len(body.encode()) <= MOST_BYTES:
             break
     return body

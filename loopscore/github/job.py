@@ -9,12 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from loopscore.errors import BadInput
 from loopscore.github import workflow
-from loopscore.plan.choices import shard_in
+from loopscore.plan.choices import Shard
 from loopscore.spec.discovery import find, is_benchmark, name_of
-from loopscore.workspace.sources import digest
+from loopscore.text import digest
 
 
-class Inputs(BaseModel):
+class ActionInputs(BaseModel):
     model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"), validate_by_name=True)
 
     benchmarks: str
@@ -22,7 +22,7 @@ class Inputs(BaseModel):
     fail_on: Literal["worse", "unproven"] | None = None
     max_cost: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     rerun: Literal["stale", "failed"] | None = None
-    shard: tuple[int, int] | Literal["merge"] | None = None
+    shard: Shard | Literal["merge"] | None = None
     comment: bool = True
 
     @classmethod
@@ -39,15 +39,6 @@ class Inputs(BaseModel):
     @classmethod
     def _none(cls, given: object) -> object:
         return None if given == "none" else given
-
-    @field_validator("shard", mode="before")
-    @classmethod
-    def _shard(cls, given: object) -> object:
-        if not isinstance(given, str) or given == "merge":
-            return given
-        if not (shard := shard_in(given)):
-            raise ValueError('expected "merge", or I/N with I from 1 to N')
-        return shard
 
     @property
     def part(self) -> tuple[int, int] | None:
@@ -67,8 +58,8 @@ class Inputs(BaseModel):
         return list(named.values())
 
 
-class Job(BaseModel):
-    inputs: Inputs
+class ActionJob(BaseModel):
+    inputs: ActionInputs
     files: list[Path]
     against: str | None
     token_variables: list[str]  # the names of those that hold a token
@@ -91,6 +82,11 @@ class Job(BaseModel):
     def subject(self) -> str:
         """Tells this use of the Action from others in the repository. Its shards have the same."""
         return digest(f"{workflow.working_directory()}\n{self.inputs.benchmarks}")[:8]
+
+    @property
+    def invocation(self) -> str:
+        """Shards and the job that merges them count as one invocation."""
+        return f"{self.subject}.{self.attempt}"
 
     @property
     def reports(self) -> Path:

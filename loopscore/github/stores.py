@@ -12,19 +12,20 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from loopscore.api import load
 from loopscore.errors import BadInput
 from loopscore.github import workflow
 from loopscore.github.api import Api, ApiError, Forbidden
-from loopscore.github.job import Job
-from loopscore.spec.benchmark import load
-from loopscore.workspace.sources import digest
+from loopscore.github.job import ActionJob
+from loopscore.spec.discovery import name_of
+from loopscore.store import Store
+from loopscore.text import digest
 
 
 class Stores:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: ActionJob) -> None:
         self.job = job
         self.archives, self._unpacked = job.folder / "archives", job.folder / "unpacked"
-        self.receipts = self._unpacked / "receipts" / f"{job.subject}.{job.attempt}"
 
     def names(self) -> dict[str, str]:
         """Of caches and artifacts. A cache's key is a name, then the attempt."""
@@ -58,29 +59,50 @@ class Stores:
         except ApiError as error:
             if not (cached or isinstance(error, Forbidden)):
                 raise ApiError(f"Nothing was started, since earlier results may exist. {error}") from None
-            advice = "The job needs to read `actions` and `pull-requests`. " * isinstance(error, Forbidden)
+            advice = (
+                "The job needs to read `actions` and `pull-requests`. "
+                if isinstance(error, Forbidden)
+                else ""
+            )
             workflow.annotate("warning", f"Runs that the cache lacks may be paid for again. {advice}{error}")
-        for earlier in set(self.receipts.parent.glob("*")) - {self.receipts}:
-            shutil.rmtree(earlier)
-        for unpacked, store in self._places():
-            if unpacked.exists():
-                _move_into(unpacked, store)
+        own = self._own_stores()
+        for unpacked in self._unpacked.glob("stores/*"):
+            # Another benchmark's store may hold runs that one of this job's can borrow.
+            homes = (
+                [own[unpacked.name]]
+                if unpacked.name in own
+                else [each.beside(unpacked.name) for each in own.values()]
+            )
+            folders = list({home.folder for home in homes})
+            for folder in folders[1:]:
+                shutil.copytree(unpacked, folder, dirs_exist_ok=True)
+            if folders:
+                _move_into(unpacked, folders[0])
 
     def pack(self) -> None:
-        """The stores of benchmarks that this job did not run stay in the archive."""
-        for unpacked, store in self._places():
-            for folder in filter(Path.is_dir, store.glob("*")):  # the files beside them are reports
-                unpacked.mkdir(parents=True, exist_ok=True)
-                (unpacked / folder.name).symlink_to(folder)
+        """With the stores beside this job's own, which hold what those borrowed."""
+        own = self._own_stores().values()
+        stores = {
+            store.folder: store for store in (*own, *(other for each in own for other in each.others()))
+        }
+        for store in stores.values():
+            for folder in filter(Path.is_dir, store.folder.glob("*")):  # the files beside them are reports
+                link = self._unpacked / "stores" / store.name / folder.name
+                if link.exists():
+                    shutil.copytree(folder, link, dirs_exist_ok=True)
+                else:
+                    link.parent.mkdir(parents=True, exist_ok=True)
+                    link.symlink_to(folder)
         name = f"{self.names()['own']}.{self.job.attempt}"
         self._mark(name.rpartition(".")[0])  # by workflow run: the API does not tell an upload's attempt
         _tar("--create", "--dereference", "--file", self.archives / f"{name}.tar", "-C", self._unpacked, ".")
 
-    def _places(self) -> Iterator[tuple[Path, Path]]:
+    def _own_stores(self) -> dict[str, Store]:
+        stores = {}
         for file in self.job.files:
             with contextlib.suppress(BadInput):  # the run step reports it
-                benchmark = load(file)
-                yield self._unpacked / "stores" / benchmark.name, benchmark.results
+                stores[name_of(file)] = Store(load(file).results)
+        return stores
 
     def _sources(self, api: Api) -> Iterator[str]:
         names = self.names()

@@ -10,7 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from loopscore.errors import BadInput, plain
+from loopscore import boundary
+from loopscore.errors import BadInput
+from loopscore.text import plain
 
 
 def variable(name: str) -> str:
@@ -48,12 +50,12 @@ def working_directory() -> str:
 
 
 def annotate(level: Literal["notice", "warning", "error"], message: str) -> None:
-    print(f"::{level}::{plain(message).replace('%', '%25').replace(chr(10), '%0A')}", flush=True)
+    boundary.say(f"::{level}::{plain(message).replace('%', '%25').replace(chr(10), '%0A')}")
 
 
 def say(text: str) -> None:
     """A line of the log that the runner cannot take for a command."""
-    print(re.sub(r"(?<=:)(?=:)|(?<=##)(?=\[)", " ", plain(text)), flush=True)
+    boundary.say(re.sub(r"(?<=:)(?=:)|(?<=##)(?=\[)", " ", plain(text)))
 
 
 @contextlib.contextmanager

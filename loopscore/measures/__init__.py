@@ -1,0 +1,17 @@
+"""Measures, by their `type`."""
+
+from loopscore.measures.answer import AnswerMeasure
+from loopscore.measures.base import Detail, Measure
+from loopscore.measures.judge import JudgeMeasure
+from loopscore.measures.shell import ShellMeasure
+from loopscore.plugins import PluginTable
+from loopscore.records import Scored
+
+MEASURES = PluginTable(
+    "loopscore.measures", Measure, {"shell": ShellMeasure, "judge": JudgeMeasure, "answer": AnswerMeasure}
+)
+
+
+def details_of(scored: Scored, output: str) -> list[Detail]:
+    """A stored measurement can be shown though its plug-in has gone."""
+    return MEASURES.get(scored.result.type, Measure).details(scored.result, output)

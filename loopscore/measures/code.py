@@ -7,11 +7,11 @@ from collections.abc import Container, Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from loopscore.process import excerpt
+from loopscore.environments.changes import Changes, Tree
+from loopscore.files import remove, run_tool
+from loopscore.git import WITHOUT_USER_CONFIG
 from loopscore.records import CodeSize
-from loopscore.workspace.changes import Changes, Tree
-from loopscore.workspace.files import remove, run_tool
-from loopscore.workspace.repository import WITHOUT_USER_CONFIG
+from loopscore.text import excerpt
 
 MAX_PATCH_BYTES = 5_000_000
 MAX_PARSED_BYTES = 1_000_000
@@ -80,7 +80,7 @@ def _code_paths(changes: Changes, given: Container[str]) -> list[str]:
         if is_folder and path.name in NOT_CODE_IF_NEW and str(path) not in before.entries:
             return "src" not in path.parts
         for folder in () if str(path) in given else path.parents:
-            name = f"{path.relative_to(folder)}{'/' * is_folder}"
+            name = f"{path.relative_to(folder)}/" if is_folder else str(path.relative_to(folder))
             if (spec := rules(folder)) and (ignored := spec.check_file(name).include) is not None:
                 return bool(ignored)
         return False

@@ -1,71 +1,103 @@
 """Have an agent score a run against criteria, without learning which variant made it."""
 
 import contextlib
-import hashlib
 import json
-import os
 import re
-import shutil
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from typing import Any
 
-from jinja2 import StrictUndefined, Template
+from pydantic import Field
 
-from loopscore.agents import runner
+from loopscore.agents import adapter_for
+from loopscore.agents.conversation import ask
 from loopscore.agents.job import AgentError, Job
-from loopscore.agents.reading import STEP_LIMIT, clipped
-from loopscore.agents.steering import STEERING
-from loopscore.records import Criterion, JudgeResult, Usage
-from loopscore.spec.models import JudgeMeasure
-from loopscore.workspace.files import make_room, remove
+from loopscore.agents.reading import STEP_LIMIT
+from loopscore.environments.workspace import Workspace
+from loopscore.figures import number
+from loopscore.measures.base import Detail, FinishedRun, Inputs, Measure, Needs, Score
+from loopscore.measures.blinding import blind
+from loopscore.records import Item, Measurement, Usage
+from loopscore.spec.models import Agent, AgentType, Seconds, Share
+from loopscore.spec.scalars import Lines
+from loopscore.store import PATCH, unique_name
+from loopscore.text import clipped, digest
 
 ASKS = 2
+REQUIREMENTS = "requirements.md"
 MATERIAL_LIMIT = 200_000  # characters
 DEFAULT_CRITERION = "The work does what was asked, correctly and completely."
+ROUNDING = 1e-9  # a mean of 0.8s must reach a passAt of 0.8
 
 
-def judge(
-    measure: JudgeMeasure,
-    job: Job,
-    *,
-    patch: str,
-    requirements: str | None,
-    answer: str,
-    context: Sequence[str],
-) -> JudgeResult:
-    hidden = [str(PurePosixPath(path)) for path in context]
-    _blind(job.workspace, hidden)
-    for destination, source in runner.context_files(job.agent).items():
-        (shutil.copytree if os.path.isdir(source) else shutil.copy)(
-            source, make_room(job.workspace, destination)
-        )
-    criteria = measure.acceptance_criteria or [DEFAULT_CRITERION]
-    patch = _blind_patch(patch, hidden)
-    spent: list[Usage] = []
-    seconds = 0.0
-    try:
-        for ask in range(ASKS):
-            prompt = _prompt(job, criteria, patch, requirements, answer, again=ask > 0)
-            scratch = job.scratch / str(ask)
-            scratch.mkdir()
-            reply = runner.converse(replace(job, prompts=[prompt], scratch=scratch)).conversation
-            spent.append(reply.usage)
-            seconds += reply.seconds
-            if reply.status != "completed":
-                late = f"it took over {job.timeout:g} s; raise the measure's timeout"
-                raise AgentError("other", reply.message or late)
-            if scores := scores_in(reply.answer, criteria):
-                usage = sum(spent[1:], spent[0])
-                return JudgeResult(criteria=scores, usage=usage, seconds=seconds, model=reply.model)
-        problem = f"its reply held no score for each criterion, {ASKS} times; try a stronger model"
-        raise AgentError("reply", f"{problem}. It last said: {clipped(reply.answer, 600)}")
-    except AgentError as error:
-        spent += [error.usage] if error.usage else []
-        raise AgentError(error.cause, str(error), sum(spent[1:], spent[0]) if spent else None) from None
+class JudgeMeasure(Measure):
+    provider: AgentType | None = Field(None, description="Default: copilot.")
+    model: str | None = None
+    agent: Agent | None = Field(None, description="A whole agent block, in place of provider.")
+    acceptance_criteria: Lines = Field([])
+    pass_at: Share = 0.8
+    timeout: Seconds = 900
+
+    scoring_keys = frozenset({"pass_at"})
+
+    def needs(self) -> Needs:
+        agent = self.agent or Agent.model_construct()
+        chosen = {"type": agent.type or self.provider or "copilot", "model": agent.model or self.model}
+        return Needs(agent=agent.model_copy(update=chosen))
+
+    def decisive(self, inputs: Inputs) -> list[Any]:
+        assert inputs.agent
+        return [inputs.agent.described, inputs.agent.context.describe(), self.acceptance_criteria]
+
+    def take(self, run: FinishedRun) -> Measurement:
+        judge, workspace = run.inputs.agent, run.workspace
+        assert judge and run.attempt and run.shell.access
+        criteria, private_paths = self.acceptance_criteria or [DEFAULT_CRITERION], run.private_paths()
+        patch = blind(workspace.folder, run.attempt.text(PATCH), private_paths)
+        judge.context.apply(workspace.folder)
+        material = partial(_prompt, run, criteria, patch, _requirements(workspace, private_paths))
+        spent: list[Usage] = []
+        seconds = 0.0
+        try:
+            for asked in range(ASKS):
+                state = workspace.folder.with_name(f"review-{unique_name()}")
+                prompts = [material(again=asked > 0)]
+                reply = ask(
+                    Job(
+                        judge.settings,
+                        prompts,
+                        workspace,
+                        state,
+                        run.shell.env,
+                        self.timeout,
+                        run.shell.access,
+                    )
+                )
+                spent.append(reply.usage)
+                seconds += reply.seconds
+                if scores := scores_in(reply.answer, criteria):
+                    usage = sum(spent[1:], spent[0])
+                    return Measurement(
+                        values={"seconds": seconds}, items=scores, usage=usage, model=reply.model
+                    )
+            problem = f"its reply held no score for each criterion, {ASKS} times; try a stronger model"
+            raise AgentError("reply", f"{problem}. It last said: {clipped(reply.answer, 600)}")
+        except AgentError as error:
+            spent += [error.usage] if error.usage else []
+            raise AgentError(error.cause, str(error), sum(spent[1:], spent[0]) if spent else None) from None
+
+    def score(self, found: Measurement) -> Score:
+        value = fmean(float(item.outcome) for item in found.items)
+        return Score(value, value >= self.pass_at - ROUNDING)
+
+    @classmethod
+    def details(cls, found: Measurement, output: str) -> list[Detail]:
+        return [Detail(f"{number(float(item.outcome))}: {item.name}", item.note) for item in found.items]
 
 
-def scores_in(reply: str, criteria: Sequence[str]) -> list[Criterion] | None:
+def scores_in(reply: str, criteria: Sequence[str]) -> list[Item] | None:
     """From the last verdict in a reply. An earlier one may be quoted from the work, so it is no fallback."""
     starts = [found.start() for found in re.finditer(r'(?<!\\)"criteria"\s*:\s*(?=\[)', reply)]
     entries = []
@@ -77,62 +109,34 @@ def scores_in(reply: str, criteria: Sequence[str]) -> list[Criterion] | None:
             case {"score": bool()}:
                 pass
             case {"score": int() | float() as score, "reason": str(reason)} if 0 <= score <= 1:
-                scores.append(Criterion(criterion=criterion, score=score, reason=clipped(reason, STEP_LIMIT)))
+                scores.append(Item(name=criterion, outcome=score, note=clipped(reason, STEP_LIMIT)))
     return scores if len(scores) == len(entries) == len(criteria) else None
 
 
-def _is_hidden(path: str, hidden: Sequence[str]) -> bool:
-    remembers = ".git" in path.split("/")
-    return (
-        remembers
-        or bool(STEERING.search(path))
-        or any(f"{path}/".startswith(f"{other}/") for other in hidden)
-    )
-
-
-def _blind(workspace: Path, hidden: Sequence[str]) -> None:
-    for folder, folders, files in os.walk(workspace):
-        for name in (*folders, *files):
-            path = Path(folder, name)
-            linked = path.is_symlink()
-            # Through a link, .github/skills could be any folder.
-            if _is_hidden(path.relative_to(workspace).as_posix(), hidden) or (linked and name == ".github"):
-                os.chmod(folder, 0o755)
-                remove(path)
-                # A folder that only held such files would tell that they were there.
-                with contextlib.suppress(OSError):
-                    while (path := path.parent) != workspace:
-                        path.rmdir()
-            elif not linked and name in folders and not os.access(path, os.R_OK | os.X_OK):
-                path.chmod(0o755)
-
-
-def _blind_patch(patch: str, hidden: Sequence[str]) -> str:
-    sections = re.split(r"^(?=diff --git )", patch, flags=re.M)
-    paths = re.compile(r'diff --git "?[ab]/(.*?)"? "?[ab]/(.*?)"?$', re.M)
-    return "".join(
-        section
-        for section in sections
-        if not ((found := paths.match(section)) and any(_is_hidden(path, hidden) for path in found.groups()))
-    )
+def _requirements(workspace: Workspace, private_paths: Mapping[str, Path | None]) -> str | None:
+    """As the agent was given them. Where variants have their own, the task's stand in."""
+    given = workspace.image.tree.root / REQUIREMENTS if workspace.image else None
+    file = private_paths.get(REQUIREMENTS, given)
+    return file.read_text(errors="replace") if file and file.is_file() else None
 
 
 def _prompt(
-    job: Job, criteria: Sequence[str], patch: str, requirements: str | None, answer: str, *, again: bool
+    run: FinishedRun, criteria: Sequence[str], patch: str, requirements: str | None, *, again: bool
 ) -> str:
+    from jinja2 import StrictUndefined, Template
+
+    assert run.inputs.agent
     source = Path(__file__).with_suffix(".jinja").read_text()
-    escaped = job.agent.type != "command"
     prompt: str = Template(source, undefined=StrictUndefined, trim_blocks=True).render(
         # The work cannot hold a hash of itself, so it cannot close its own tag.
-        mark=hashlib.sha256(f"{patch}{answer}".encode(errors="replace")).hexdigest()[:16],
-        prompts=job.prompts,
+        mark=digest(f"{patch}{run.answer}".encode(errors="replace")),
+        prompts=run.prompts,
         requirements=requirements and clipped(requirements, MATERIAL_LIMIT),
         patch=clipped(patch, MATERIAL_LIMIT),
         shortened=len(patch) > MATERIAL_LIMIT,
-        answer=answer,  # shown only in place of a diff: its style would give the variant away
+        answer=run.answer,  # shown only in place of a diff: its style would give the variant away
         criteria=criteria,
-        escaped=escaped,
+        escaped=adapter_for(run.inputs.agent.settings).verbatim("@") != "@",
         again=again,
     )
-    # Gemini and Claude Code replace @name with that file.
-    return prompt.replace("@", "\\@") if escaped else prompt
+    return prompt

@@ -1,17 +1,20 @@
-"""An agent block made ready to start, beside what its fingerprint takes from it."""
+"""Make an agent block ready to start: fill in its variables, and find the files that it names."""
 
 import os
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
-from loopscore.agents import runner
+from loopscore.agents.job import AgentSetup
+from loopscore.agents.preflight import check_settings, context_files
+from loopscore.environments.layers import Overlay
 from loopscore.errors import BadInput
-from loopscore.plan.finder import Finder, Place
-from loopscore.spec.environment import SECRET_NAME, expand, is_secret, map_text, texts_in, variables_in
+from loopscore.plan.resolve import Resolver
+from loopscore.secrets import SECRET_NAME, is_secret
+from loopscore.spec.document import Place
 from loopscore.spec.models import Agent
-from loopscore.workspace.sources import LocalSource, Overlay
+from loopscore.spec.variables import expand, variables_in
+from loopscore.text import map_text, texts_in
 
 NOT_FINGERPRINTED = {"pricing", "costPerMillionTokens", "instructions", "skills", "inputs"}
 # A CLI's own settings, where a change has to show in the fingerprint.
@@ -19,32 +22,9 @@ NOT_A_SECRET = re.compile("[Tt]okenizer|[Kk]eyword|[Mm]ax.*[Tt]okens|[Tt]oken_?(
 FLAG = re.compile(r"(--?[\w-]+=)?(.*)", re.DOTALL)
 
 
-@dataclass(frozen=True, eq=False)
-class PlannedAgent:
-    settings: Agent
-    described: dict[str, Any]
-    inputs: dict[str, LocalSource]  # used where they are
-    context: Overlay  # instructions and skills, copied into the workspace
-    unset_secrets: list[str]  # only needed once it has to start, so reports work without them
-    finder: Finder
-    place: Place
-
-    @property
-    def cmd(self) -> str:
-        return runner.executable(self.settings)
-
-    def check_ready(self) -> None:
-        if self.unset_secrets:
-            raise self.finder.unset(self.unset_secrets[0], self.place)
-        try:
-            runner.check(self.settings, self.finder.env)
-        except BadInput as error:
-            raise _on_its_line(error, self.finder, self.place) from None
-
-
-def plan_agent(agent: Agent, finder: Finder, place: Place, laid_down: Collection[str] = ()) -> PlannedAgent:
+def plan_agent(agent: Agent, resolver: Resolver, place: Place, laid_down: Collection[str] = ()) -> AgentSetup:
     """`laid_down` are set-up's destinations: an argument that names one means the workspace's copy."""
-    env = finder.env
+    env = resolver.env
     written = agent.model_dump(by_alias=True, exclude_defaults=True)
     if agent.cmd == agent.type != "command":
         del written["cmd"]  # the default, spelt out
@@ -52,7 +32,7 @@ def plan_agent(agent: Agent, finder: Finder, place: Place, laid_down: Collection
     for key, text in texts_in(written):
         for name in variables_in(text):
             if name in unset and not SECRET_NAME.search(f"{name} {key}"):
-                raise finder.unset(name, place)
+                raise resolver.unset(name, place)
 
     def public(key: str, text: str) -> str:
         hidden = is_secret(key, expand(text, env)) and not NOT_A_SECRET.search(key)
@@ -60,19 +40,19 @@ def plan_agent(agent: Agent, finder: Finder, place: Place, laid_down: Collection
 
     described = map_text({key: written[key] for key in written.keys() - NOT_FINGERPRINTED}, public)
     ready = map_text(written, lambda _, text: expand(text, env))
-    inputs = finder.mentioned([text for _, text in texts_in(ready)], place, required=True)
-    inputs |= {text: finder.source(text, place) for text in ready.get("inputs", ())}
+    inputs = resolver.mentioned([text for _, text in texts_in(ready)], place, required=True)
+    inputs |= {text: resolver.source(text, place) for text in ready.get("inputs", ())}
 
     def found(word: str) -> tuple[str, str]:
         """The word as it is run and as it is fingerprinted."""
         flag, name = FLAG.findall(word)[0]
-        path = finder.benchmark.resolve(name)
-        elsewhere = name.startswith(("/", "~")) and not path.is_relative_to(finder.benchmark.project)
-        if elsewhere or os.path.normpath(name) in laid_down or not os.path.isfile(finder.moved(path)):
+        path = resolver.benchmark.resolve(name)
+        elsewhere = name.startswith(("/", "~")) and not path.is_relative_to(resolver.benchmark.project)
+        if elsewhere or os.path.normpath(name) in laid_down or not os.path.isfile(resolver.moved(path)):
             return word, ""
-        relative = os.path.relpath(path, finder.benchmark.folder)
-        inputs[relative] = finder.source(name, place)
-        return f"{flag}{finder.moved(path)}", f"{flag}{relative}"
+        relative = os.path.relpath(path, resolver.benchmark.folder)
+        inputs[relative] = resolver.source(name, place)
+        return f"{flag}{resolver.moved(path)}", f"{flag}{relative}"
 
     for block, shown, key in _command_blocks(ready, described):
         if key in block:
@@ -81,19 +61,19 @@ def plan_agent(agent: Agent, finder: Finder, place: Place, laid_down: Collection
         for index, word in enumerate(block.get("args", ())):
             block["args"][index], relative = found(word)
             shown["args"][index] = relative or shown["args"][index]
-    folder = str(finder.folder)
+    folder = str(resolver.folder)
     settings = Agent.model_validate(map_text(ready, lambda _, text: text.replace("{benchmarkDir}", folder)))
     try:
-        located = [str(finder.locate(skill)) for skill in settings.skills]
-        runner.check_settings(settings.model_copy(update={"skills": located}))
-        if settings.instructions and finder.locate(settings.instructions).is_dir():
+        located = [str(resolver.locate(skill)) for skill in settings.skills]
+        check_settings(settings.model_copy(update={"skills": located}))
+        if settings.instructions and resolver.locate(settings.instructions).is_dir():
             raise BadInput(f'"{settings.instructions}" is a folder; instructions are one file')
-        wanted = runner.context_files(settings) if settings.instructions or settings.skills else {}
+        wanted = context_files(settings) if settings.instructions or settings.skills else {}
     except BadInput as error:
-        raise _on_its_line(error, finder, place) from None
-    context = Overlay((), {target: finder.source(text, place) for target, text in wanted.items()}, {})
+        raise resolver.benchmark.document.placed(error, place) from None
+    context = Overlay((), {target: resolver.source(text, place) for target, text in wanted.items()}, {})
     described["inputs"] = {name: source.digest for name, source in inputs.items()}
-    return PlannedAgent(settings, described, inputs, context, unset, finder, place)
+    return AgentSetup(settings, described, inputs, context, unset)
 
 
 def _command_blocks(ready: dict[str, Any], described: dict[str, Any]) -> list[tuple[Any, Any, str]]:
@@ -102,8 +82,3 @@ def _command_blocks(ready: dict[str, Any], described: dict[str, Any]) -> list[tu
         (ready, described, "cmd"),
         *((block, described["mcpServers"][name], "command") for name, block in servers),
     ]
-
-
-def _on_its_line(error: BadInput, finder: Finder, place: Place) -> BadInput:
-    quoted = re.search(r'"([^"]+)"', str(error))
-    return finder.error(quoted[1] if quoted else "\0", str(error), place)

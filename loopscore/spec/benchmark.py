@@ -1,17 +1,20 @@
 """A benchmark file, loaded: valid, with defaults merged and every name checked."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from loopscore.errors import BadInput
 from loopscore.spec.discovery import name_of
-from loopscore.spec.document import Document
+from loopscore.spec.document import Document, Place
 from loopscore.spec.merging import complete_prices, with_defaults
-from loopscore.spec.models import BenchmarkFile, Task, Variant
-from loopscore.spec.validation import suggest, validate
+from loopscore.spec.models import BenchmarkFile, Kinds, Task, Variant
+from loopscore.spec.validation import validate
+from loopscore.text import suggest
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Benchmark:
     file: BenchmarkFile
     variants: list[Variant]
     tasks: list[Task]
+    task_places: list[Place]  # a source's tasks all stand at its entry
 
     @property
     def name(self) -> str:
@@ -53,17 +57,23 @@ class Benchmark:
         return None if baseline == variant.name else baseline
 
 
-def load(path: Path, label: str | None = None, tasks: list[Task] | None = None) -> Benchmark:
-    """`tasks` stand in for the file's own."""
-    document = Document(path, label or str(path))
-    if not name_of(path):
+def read_benchmark(
+    document: Document, path: Path, kinds: Kinds, tasks_of: Benchmark | None = None
+) -> Benchmark:
+    """`path` gives it its name and folder. The tasks of `tasks_of` stand in for its own."""
+    if path.name.startswith("."):
         raise BadInput(f"{document.label}: a benchmark is named by its file, which cannot start with a dot")
+    path = path.parent.resolve() / path.name
     complete_prices(document.data)
-    file = validate(document)
-    _check_unique(document, "variants", file.variants)
-    _check_unique(document, "tasks", file.tasks)
+    file = validate(document, kinds)
     variants = [with_defaults(variant, file.variant_defaults) for variant in file.variants]
-    tasks = tasks or file.tasks or [Task.model_construct(name="main")]
+    _check_unique(document, [(("variants", index), each.name) for index, each in enumerate(variants)])
+    if tasks_of:
+        tasks, places = tasks_of.tasks, tasks_of.task_places
+    else:
+        found = list(_tasks(document, file, path.parent, kinds)) or [((), Task.model_construct(name="main"))]
+        _check_unique(document, [(place, task.name) for place, task in found])
+        tasks, places = [task for _, task in found], [place for place, _ in found]
     names = {variant.name: variant for variant in variants}
     if (baseline := file.options.baseline) and baseline not in names:
         raise document.error_at(("options", "baseline"), _no_such_baseline(baseline, names))
@@ -76,8 +86,8 @@ def load(path: Path, label: str | None = None, tasks: list[Task] | None = None) 
             raise document.error_at((*place, "agent"), f'variant "{variant.name}" has no "agent.type"')
         if silent and not _asks(variant):
             message = f'no "query" for variant "{variant.name}" on task "{silent.name}"; give either one'
-            raise document.error_at(("tasks", tasks.index(silent)) if file.tasks else place, message)
-    benchmark = Benchmark(path.parent.resolve() / path.name, document, file, variants, tasks)
+            raise document.error_at(places[tasks.index(silent)] or place, message)
+    benchmark = Benchmark(path, document, file, variants, tasks, places)
     results = benchmark.results
     if obstacle := next(filter(os.path.isfile, (results, *results.parents)), None):
         message = f'results cannot go to {results}, since {obstacle} is a file; change "outputDir"'
@@ -93,10 +103,32 @@ def _no_such_baseline(name: str, names: Iterable[str]) -> str:
     return f'the baseline "{name}" is not a variant; {suggest(name, names)}'
 
 
-def _check_unique(document: Document, key: str, items: Sequence[Task | Variant]) -> None:
-    first: dict[str, int] = {}
-    for index, item in enumerate(items):
-        if first.setdefault(item.name, index) != index:
-            line = document.line_of((key, first[item.name], "name"))
-            message = f'duplicate name "{item.name}"; it is also on line {line}'
-            raise document.error_at((key, index, "name"), message)
+def _tasks(
+    document: Document, file: BenchmarkFile, folder: Path, kinds: Kinds
+) -> Iterator[tuple[Place, Task]]:
+    for index, entry in enumerate(file.tasks):
+        place = ("tasks", index)
+        try:
+            tasks = [Task.model_validate(task, context=kinds) for task in entry.tasks(folder)]
+        except ValidationError as failure:
+            error = failure.errors()[0]
+            message = (
+                f"a task of this source is not valid, at {'.'.join(map(str, error['loc']))}: {error['msg']}"
+            )
+            raise document.error_at(place, message) from None
+        except (BadInput, OSError) as error:
+            raise document.error_at(place, str(error)) from None
+        if not tasks:
+            raise document.error_at(place, "this source has no tasks")
+        yield from ((place, task) for task in tasks)
+
+
+def _check_unique(document: Document, names: Sequence[tuple[Place, str]]) -> None:
+    first: dict[str, Place] = {}
+    for place, name in names:
+        if name in first:
+            message = (
+                f'duplicate name "{name}"; it is also on line {document.line_of((*first[name], "name"))}'
+            )
+            raise document.error_at((*place, "name"), message)
+        first[name] = place

@@ -1,5 +1,6 @@
 """Find a project's benchmark files without reading them."""
 
+import re
 from pathlib import Path
 
 FOLDER = "benchmarks"
@@ -11,7 +12,7 @@ def is_benchmark(path: Path) -> bool:
 
 
 def name_of(path: Path) -> str:
-    return path.name.partition(".")[0]
+    return path.stem.removesuffix(".bench")
 
 
 def benchmark_files() -> list[Path]:
@@ -22,3 +23,8 @@ def find(name: str) -> Path:
     """A path as it is, or the file of the benchmark with that name."""
     named = () if Path(name).is_file() else (file for file in benchmark_files() if name_of(file) == name)
     return next(iter(named), Path(name))
+
+
+def task_name(text: str) -> str:
+    """As doit and a shell take it."""
+    return re.sub(r"[^\w./@-]+", "-", text)

@@ -1,6 +1,9 @@
 """A benchmark file as plain data that remembers its lines."""
 
-from collections.abc import Iterator, Sequence
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +15,33 @@ from loopscore.spec.syntax import MAX_BYTES, Malformed, check_limits, compose, l
 
 NULL = "tag:yaml.org,2002:null"
 MERGE = "tag:yaml.org,2002:merge"
+Place = Sequence[str | int]  # the keys and indexes that lead to a value
 Pairs = dict[str, tuple[yaml.Node, yaml.Node]]
 
 
+def _composed(source: Path | Mapping[str, Any]) -> yaml.Node:
+    if isinstance(source, Path):
+        with source.open("rb") as file:
+            return compose(file.read(MAX_BYTES + 1), is_json=source.suffix == ".json")
+    try:
+        text = json.dumps(source, indent=0, default=_as_json)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Malformed(1, f"not plain data: {error}") from None
+    return compose(text.encode(), is_json=True)
+
+
+def _as_json(value: Any) -> Any:
+    return dict(value) if isinstance(value, Mapping) else os.fspath(value)
+
+
 class Document:
-    def __init__(self, path: Path, label: str) -> None:
-        self.label = label
+    def __init__(self, source: Path | Mapping[str, Any], label: str) -> None:
+        """A mapping is read as the same data in a JSON file would be."""
+        self.label, self.is_file = label, isinstance(source, Path)
         self._values = self._letters = 0
         self._pairs: dict[yaml.Node, Pairs] = {}
         try:
-            self._root = compose(path)
+            self._root = _composed(source)
             self.data = self._plain(self._root, 0)
         except OSError as error:
             raise BadInput(f"{label}: {error.strerror}") from None
@@ -29,9 +49,9 @@ class Document:
             raise self.error(error.line, str(error)) from None
 
     def error(self, line: int, message: str) -> BadInput:
-        return BadInput(f"{self.label}:{line}: {message}")
+        return BadInput(f"{self.label}:{line}: {message}" if self.is_file else f"{self.label}: {message}")
 
-    def line_of(self, location: Sequence[str | int]) -> int:
+    def line_of(self, location: Place) -> int:
         """The line of the deepest part of `location` that the file has."""
         node, line = self._root, line_of(self._root)
         for step in location:
@@ -42,15 +62,20 @@ class Document:
                 line, node = line_of(pair[0]), pair[1]
         return line
 
-    def error_at(self, location: Sequence[str | int], message: str) -> BadInput:
+    def error_at(self, location: Place, message: str) -> BadInput:
         return self.error(self.line_of(location), message)
 
-    def error_about(self, text: str, message: str, near: Sequence[str | int] = ()) -> BadInput:
+    def error_about(self, text: str, message: str, near: Place = ()) -> BadInput:
         """An error on the line that holds `text`, for values that merging has cut off from their place."""
         start = self.line_of(near)
         holders = [node for node in self._scalars(self._root) if text in node.value]
         best = min(holders, key=lambda n: (n.value != text, line_of(n) < start, line_of(n)), default=None)
         return self.error(line_of(best) if best else start, message)
+
+    def placed(self, error: BadInput, near: Place) -> BadInput:
+        """The error, on the line of the first quoted value or variable in its message."""
+        quoted = re.search(r'(?<=")[^"]+(?=")|\$\{\w+\}', str(error))
+        return self.error_about(quoted[0], str(error), near) if quoted else self.error_at(near, str(error))
 
     def _scalars(self, node: yaml.Node) -> Iterator[yaml.Node]:
         if isinstance(node, yaml.ScalarNode):

@@ -4,10 +4,9 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
-from loopscore.spec.models import Agent, Commands, JudgeMeasure, Layer, Variant, VariantDefaults
+from loopscore.spec.models import SYNONYMS, Commands, Layer, Variant, VariantDefaults
 
 SPECIFIC_TO_A_CLI = ("model", "cmd", "args", "options", "model_params", "config")
-SYNONYMS = {"claudecode": "claude"}
 PRICES = ("pricing", "costPerMillionTokens")
 
 
@@ -30,9 +29,7 @@ def with_defaults(variant: Variant, defaults: VariantDefaults) -> Variant:
         for destination in own.get("setup", {}).get(key, ()):
             base.get("setup", {}).get(other, {}).pop(destination, None)
     whole = Variant.model_validate(merged(base, own))
-    return whole.model_copy(
-        update={"commands": commands_of(defaults, variant), "agent": _canonical(whole.agent)}
-    )
+    return whole.model_copy(update={"commands": commands_of(defaults, variant)})
 
 
 def complete_prices(data: Any) -> None:
@@ -46,18 +43,8 @@ def complete_prices(data: Any) -> None:
                     agent["pricing"] = default["pricing"] | agent["pricing"]
 
 
-def judge_agent(measure: JudgeMeasure) -> Agent:
-    agent = measure.agent or Agent.model_construct()
-    chosen = {"type": agent.type or measure.provider or "copilot", "model": agent.model or measure.model}
-    return _canonical(agent.model_copy(update=chosen))
-
-
 def _differ(inherited: str | None, chosen: str | None) -> bool:
     return bool(inherited and chosen and SYNONYMS.get(inherited, inherited) != SYNONYMS.get(chosen, chosen))
-
-
-def _canonical(agent: Agent) -> Agent:
-    return agent.model_copy(update={"type": SYNONYMS[agent.type]}) if agent.type in SYNONYMS else agent
 
 
 def _written(layer: Layer) -> dict[str, Any]:

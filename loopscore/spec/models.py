@@ -1,16 +1,27 @@
 """The shape of a benchmark file. Field descriptions become the JSON schema's editor help."""
 
-from pathlib import PurePosixPath
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
-from pydantic.alias_generators import to_camel
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel, to_snake
+from pydantic_core import PydanticCustomError
 
-from loopscore.errors import plain
 from loopscore.spec.scalars import Flags, Lines, Settings, SwitchOrNumber, Text
+from loopscore.text import plain, suggest
 
-AgentType = Literal["copilot", "gemini", "opencode", "claude", "claudecode", "codex", "command"]
 DEFAULT_PARALLEL = 4
+SYNONYMS = {"claudecode": "claude"}
 
 
 def _inside_workspace(path: str) -> str:
@@ -32,11 +43,20 @@ def _variable(name: str) -> str:
     return name
 
 
+def _agent_type(name: str, info: ValidationInfo) -> str:
+    name = SYNONYMS.get(name, name)
+    if info.context and name not in info.context.agents:
+        raise ValueError(f'unknown agent type "{name}"; {suggest(name, info.context.agents)}')
+    return name
+
+
+AgentType = Annotated[str, AfterValidator(_agent_type), Field(json_schema_extra={"enum": "agents"})]
 WorkspacePath = Annotated[str, Field(min_length=1), AfterValidator(_inside_workspace)]
 Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_one_line)]
 Variables = dict[Annotated[str, AfterValidator(_variable)], Text]
 Seconds = Annotated[float, Field(gt=0, le=1_000_000)]
 Dollars = Annotated[float, Field(ge=0)]
+SandboxMode = Literal["auto", "required", "off"]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -46,7 +66,6 @@ class Section(BaseModel):
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
-        defer_build=True,
         protected_namespaces=(),
     )
 
@@ -95,6 +114,10 @@ class Agent(Section):
     config: Settings = Field({}, description="Merged into the CLI's own settings.")
     inputs: Lines = Field([], description="Other files whose content should trigger a rerun.")
 
+    @property
+    def executable(self) -> str:
+        return self.cmd or str(self.type)
+
 
 class Commands(Section):
     prepare: Lines = Field([], description="Once per distinct repository and set-up.")
@@ -138,45 +161,64 @@ class Repo(Section):
         return self
 
 
-class ShellMeasure(Section):
-    type: Literal["shell"]
+class MeasureBlock(Section):
+    type: str
     name: str | None = None
-    command: Annotated[str, Field(min_length=1)]
-    score_if_passes: float = 1
-    score_if_fails: float = 0
-    setup: Files = Field(Files.model_construct(), description="Arrives after the agent has gone.")
-    timeout: Seconds = 300
-    exclusive: bool = Field(False, description="Never beside another exclusive check.")
 
 
-class JudgeMeasure(Section):
-    type: Literal["judge"]
-    name: str | None = None
-    provider: AgentType | None = Field(None, description="Default: copilot.")
-    model: str | None = None
-    agent: Agent | None = Field(None, description="A whole agent block, in place of provider.")
-    acceptance_criteria: Lines = []
-    pass_at: Share = 0.8
-    timeout: Seconds = 900
+class EnvironmentBlock(Section):
+    type: str
 
 
-class Thresholds(Section):
-    correctness: Share = 0.8
-    precision: Share = 0.5
-    file_coverage: Share = 0.6
-    symbol_coverage: Share = 0.6
+class TaskEntry(Section):
+    """An entry under `tasks`: a task, or a source of tasks."""
+
+    def tasks(self, folder: Path) -> Iterable["Task | Mapping[str, Any]"]:
+        """`folder` holds the benchmark, and relative paths in the tasks start there."""
+        raise NotImplementedError
 
 
-class AnswerMeasure(Section):
-    type: Literal["answer"]
-    name: str | None = None
-    expected: Annotated[Lines, Field(min_length=1)]
-    files: Lines = []
-    symbols: Lines = []
-    thresholds: Thresholds = Thresholds.model_construct()
+@dataclass(frozen=True)
+class Kinds:
+    """The plug-in tables. Validation gets them as its context."""
+
+    agents: Collection[str]
+    measures: Mapping[str, type[MeasureBlock]]
+    environments: Mapping[str, type[EnvironmentBlock]]
+    sources: Mapping[str, type[TaskEntry]]
+
+    def class_for(self, base: type[Section], block: Mapping[str, Any]) -> type[Section]:
+        """The class that reads a block which stands where `base` is expected."""
+        if base is TaskEntry:
+            keys = (key for key in block if to_snake(key) not in Task.model_fields and key in self.sources)
+            return next((self.sources[key] for key in keys), Task)
+        if base not in (MeasureBlock, EnvironmentBlock):
+            return base
+        what, table = (
+            ("measure", self.measures) if base is MeasureBlock else ("environment", self.environments)
+        )
+        name = block.get("type")
+        if not isinstance(name, str):
+            raise ValueError(f'this {what} needs a "type": {", ".join(table)}')
+        if name not in table:
+            message = f'unknown {what} type "{name}"; {suggest(name, table)}'
+            raise PydanticCustomError("unknown_type", "{message}", {"message": message})
+        return table[name]
 
 
-Measure = Annotated[ShellMeasure | JudgeMeasure | AnswerMeasure, Field(discriminator="type")]
+def plugged(base: type[Section]) -> BeforeValidator:
+    """Has a block read by the class that the plug-in tables give for it."""
+
+    def read(block: Any, info: ValidationInfo) -> Any:
+        if not isinstance(block, dict):
+            return block
+        return info.context.class_for(base, block).model_validate(block, context=info.context)  # type: ignore[union-attr]
+
+    return BeforeValidator(read)
+
+
+AnyMeasure = Annotated[MeasureBlock, plugged(MeasureBlock)]
+AnyEnvironment = Annotated[EnvironmentBlock, plugged(EnvironmentBlock)]
 
 
 class Layer(Section):
@@ -197,12 +239,16 @@ class Variant(VariantDefaults):
     name: Name
 
 
-class Task(Layer):
+class Task(Layer, TaskEntry):
     name: Name
     repo: Repo | None = None
     timeout: Seconds | None = None
     solution: Solution | None = Field(None, description="For `loopscore verify` only.")
-    measure: list[Measure] = Field([], description="Added to the benchmark's.")
+    measure: list[AnyMeasure] = Field([], description="Added to the benchmark's.")
+    environment: AnyEnvironment | None = Field(None, description="In place of the benchmark's.")
+
+    def tasks(self, folder: Path) -> Iterable["Task"]:
+        return [self]
 
 
 class Options(Section):
@@ -214,13 +260,13 @@ class Options(Section):
     max_cost: Dollars | None = Field(None, description="Dollars one invocation may spend, judge included.")
     stop_early: bool = Field(False, description="Stop once the verdicts on Overall are in.")
     margin: float | None = Field(None, gt=0, description="A difference in Overall within this is equivalent.")
-    sandbox: Literal["auto", "required", "off"] = "auto"
+    sandbox: SandboxMode = "auto"
     readable: Lines = Field([], description="Further paths that the sandbox shows.")
     writable: Lines = Field([], description="Further paths that the sandbox may write.")
 
     @property
     def jobs(self) -> int:
-        return DEFAULT_PARALLEL if self.parallel is True else max(1, self.parallel)
+        return DEFAULT_PARALLEL if self.parallel is True else max(1, int(self.parallel))
 
 
 class BenchmarkFile(Section):
@@ -230,5 +276,6 @@ class BenchmarkFile(Section):
     build: Lines = Field([], description="Runs beside the benchmark before planning.")
     variant_defaults: VariantDefaults = VariantDefaults.model_construct()
     variants: list[Variant] = Field(min_length=1)
-    tasks: list[Task] = []
-    measure: list[Measure] = []
+    tasks: list[Annotated[TaskEntry, plugged(TaskEntry)]] = []
+    measure: list[AnyMeasure] = []
+    environment: AnyEnvironment | None = Field(None, description="Default: by options.sandbox.")

@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -41,13 +40,11 @@ def check_limits(item: Any, depth: int, values: int) -> None:
         raise Malformed(line_of(item), f"more than the limit of {MAX_VALUES:,} values, aliases expanded")
 
 
-def compose(path: Path) -> yaml.Node:
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
+def compose(content: bytes, *, is_json: bool) -> yaml.Node:
     if len(content) > MAX_BYTES:
         raise Malformed(1, f"larger than the limit of {MAX_BYTES // 1_000_000} MB")
     text = _decoded(content)
-    if path.suffix == ".json" and text.strip():
+    if is_json and text.strip():
         text = _as_yaml(text)
     try:
         _check_events(text)

@@ -1,18 +1,18 @@
 """Check a document against the models, and word what is wrong for the person who typed it."""
 
-import difflib
-from collections.abc import Iterable, Iterator, Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from loopscore.errors import BadInput
 from loopscore.spec.document import Document
-from loopscore.spec.models import BenchmarkFile
+from loopscore.spec.models import BenchmarkFile, Kinds, Section, Task
+from loopscore.text import suggest
 
 MAX_SHOWN = 10
-MEASURE_TYPES = ("shell", "judge", "answer")
 EXPECTED = {
     "string_type": "text",
     "list_type": "a list",
@@ -29,13 +29,13 @@ EXPECTED = {
 }
 
 
-def validate(document: Document) -> BenchmarkFile:
+def validate(document: Document, kinds: Kinds) -> BenchmarkFile:
     data = document.data
     if isinstance(data, dict):
         # As in Compose files, a top-level "x-" key is a place for anchors.
         data = {key: value for key, value in data.items() if not key.startswith("x-")}
     try:
-        return BenchmarkFile.model_validate(data)
+        return BenchmarkFile.model_validate(data, context=kinds)
     except ValidationError as failure:
         # A misspelt key also shows as a missing one, and each branch of a union complains.
         errors = sorted(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
@@ -43,32 +43,23 @@ def validate(document: Document) -> BenchmarkFile:
             errors = [error for error in errors if error["type"] != "missing"]
         by_line: dict[int, str] = {}
         for error in errors[: MAX_SHOWN * 2]:
-            at_type = ("type",) if error["type"] == "union_tag_invalid" else ()
-            by_line.setdefault(document.line_of(error["loc"] + at_type), _explain(error))
+            at_type = ("type",) if error["type"] == "unknown_type" else ()
+            by_line.setdefault(document.line_of(error["loc"] + at_type), explain(error, data, kinds))
         shown = sorted(by_line.items())[:MAX_SHOWN]
         raise BadInput("\n".join(str(document.error(line, message)) for line, message in shown)) from None
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    by_lower = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), by_lower, 1)
-    if close:
-        return f'did you mean "{by_lower[close[0]]}"?'
-    return "expected one of: " + ", ".join(list(by_lower.values())[:20])
-
-
-def _explain(error: ErrorDetails) -> str:
+def explain(error: ErrorDetails, data: Any, kinds: Kinds) -> str:
     kind, given, location = error["type"], error["input"], error["loc"]
     names = [step for step in location if isinstance(step, str) and not _is_branch(step)]
     key = f'"{names[-1]}"' if names else "the file"
     if kind == "extra_forbidden":
-        return f'unknown key "{location[-1]}"; {suggest(str(location[-1]), _keys_at(location[:-1]))}'
+        known = _keys_at(location[:-1], data, kinds)
+        return f'unknown key "{location[-1]}"; {suggest(str(location[-1]), known)}'
     if kind == "missing":
         return f"missing key {key}"
-    if kind == "union_tag_not_found":
-        return f'a measure needs a "type": {", ".join(MEASURE_TYPES)}'
-    if kind == "union_tag_invalid":
-        return f'unknown measure type "{error["ctx"]["tag"]}"; {suggest(error["ctx"]["tag"], MEASURE_TYPES)}'
+    if kind == "unknown_type":
+        return error["msg"]
     if kind == "value_error":
         return str(error["ctx"]["error"])
     if kind in ("too_short", "string_too_short") or given is None:
@@ -82,22 +73,25 @@ def _explain(error: ErrorDetails) -> str:
 
 
 def _is_branch(step: str) -> bool:
-    return step in (*MEASURE_TYPES, "str", "int", "bool", "RepoFile") or "[" in step
+    return step in ("str", "int", "bool", "RepoFile") or "[" in step
 
 
-def _keys_at(location: Sequence[str | int]) -> list[str]:
-    models: list[type[BaseModel]] = [BenchmarkFile]
+def _keys_at(location: Sequence[str | int], data: Any, kinds: Kinds) -> list[str]:
+    models: list[type[Section]] = [BenchmarkFile]
     for step in location:
         fields = [field for model in models for field in model.model_fields.values() if field.alias == step]
         if fields:
             models = [model for field in fields for model in _models_in(field.annotation)]
-        elif step in MEASURE_TYPES:
-            models = [model for model in models if model.__name__.lower().startswith(str(step))] or models
-    return [field.alias or "" for model in models for field in model.model_fields.values()]
+        with contextlib.suppress(LookupError):  # the step may name a branch of a union
+            data = data[step]
+        if isinstance(data, dict):
+            models = [kinds.class_for(model, data) for model in models]
+    keys = [field.alias or "" for model in models for field in model.model_fields.values()]
+    return [*keys, *kinds.sources] if Task in models else keys
 
 
-def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+def _models_in(annotation: Any) -> Iterator[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
         yield annotation
     for argument in get_args(annotation):
         yield from _models_in(argument)

@@ -1,7 +1,6 @@
 """`loopscore mine`: a benchmark of proved tasks from a repository's history."""
 
 import contextlib
-import secrets
 import shlex
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,7 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from loopscore.agents.preflight import ADAPTERS
+from loopscore import api
+from loopscore.agents import ADAPTERS
 from loopscore.authoring.mine.describing import describe, describer
 from loopscore.authoring.mine.history import commits
 from loopscore.authoring.mine.paths import STEERING
@@ -18,15 +18,14 @@ from loopscore.authoring.mine.tasks import Candidate, Suite, candidates
 from loopscore.authoring.mine.variants import current
 from loopscore.authoring.writing import origin_of, write_benchmark
 from loopscore.errors import BadInput, Interrupted
-from loopscore.pipeline.stages import Workshop
-from loopscore.pipeline.verification import Proof, proofs
-from loopscore.plan.choices import Choices
-from loopscore.plan.expansion import Plan, planned
+from loopscore.git import Repository
 from loopscore.process import stopping, stopping_on_signals
-from loopscore.report.wording import plural
+from loopscore.run.machine import Machine
+from loopscore.run.verification import Proof
+from loopscore.spec.benchmark import Benchmark
 from loopscore.spec.discovery import name_of
 from loopscore.spec.models import DEFAULT_PARALLEL, Agent
-from loopscore.workspace.repository import Repository
+from loopscore.text import plural
 
 Say = Callable[[str], None]
 ROUNDS = 2
@@ -44,23 +43,14 @@ class Draft:
     document: dict[str, Any]
     output: Path
 
-    def write(self, chosen: Sequence[Candidate], path: Path, header: str = HEADER) -> None:
-        write_benchmark(self.document | {"tasks": [candidate.task for candidate in chosen]}, path, header)
+    def with_tasks(self, chosen: Sequence[Candidate]) -> dict[str, Any]:
+        return self.document | {"tasks": [candidate.task for candidate in chosen]}
 
-    @contextlib.contextmanager
-    def plan(self, chosen: Sequence[Candidate]) -> Iterator[Plan]:
-        # Beside the output, so that paths and the sandbox are just as they will be.
-        path = self.output.with_name(f"{name_of(self.output)}.{secrets.token_hex(4)}.draft")
-        try:
-            self.write(chosen, path)
-            with planned(path, Choices()) as plan:
-                yield plan
-        finally:
-            path.unlink(missing_ok=True)
+    def load(self, chosen: Sequence[Candidate]) -> Benchmark:
+        return api.load(self.with_tasks(chosen), name=name_of(self.output), folder=self.output.parent)
 
     def prove(self, candidate: Candidate) -> Proof:
-        with self.plan([candidate]) as plan:
-            (proof,) = proofs(plan, ROUNDS)
+        (proof,) = api.verify(self.load([candidate]), rounds=ROUNDS)
         return proof
 
 
@@ -112,7 +102,7 @@ def mine(
         say("No task, so nothing was written.")
         return 1
     credit = [f"An agent wrote the query of {name}." for name in described]
-    draft.write(kept, output, "\n".join([HEADER, *notes, *credit]))
+    write_benchmark(draft.with_tasks(kept), output, "\n".join([HEADER, *notes, *credit]))
     say("\n".join([f"\nWrote {output}: {plural(len(kept), 'proved task')}.", *notes]))
     if terse := sum(candidate.commit.terse for candidate in kept) - len(described):
         say(f"{plural(terse, 'task')} with a terse query: check that it says what the tests expect.")
@@ -144,7 +134,7 @@ def _whole_repository(repo: str) -> Repository:
 def _check_output(output: Path) -> None:
     if output.exists() or output.is_symlink():
         raise BadInput(f"{output} exists; delete it, or choose another name with -o")
-    if not name_of(output):
+    if output.name.startswith("."):
         raise BadInput(f"-o {output}: a benchmark is named by its file, which cannot start with a dot")
     write_benchmark({}, output, "")
     output.unlink()
@@ -201,10 +191,12 @@ def _described(
 ) -> tuple[list[Candidate], list[str], bool]:
     """The tasks to keep, the commits that were reworded, and whether the agent failed on any."""
     kept, described, failed = [], [], False
-    with draft.plan(proved) as plan, Workshop(plan) as shop:
-        if notice := shop.confinement.notice:
+    with api.opened(draft.load(proved)) as plan, Machine.of(plan) as machine:
+        if notice := machine.check_environment(plan.cases[0]):
             say(notice)
-        replies = pool.map(lambda each: describe(shop, writer, each) if each.commit.terse else None, proved)
+        replies = pool.map(
+            lambda each: describe(plan, machine, writer, each) if each.commit.terse else None, proved
+        )
         for candidate, reply in zip(proved, replies, strict=True):
             commit = candidate.commit
             if reply and reply.text:

@@ -7,23 +7,24 @@ from pathlib import Path
 
 from jinja2 import Template
 
-from loopscore.agents import runner
+from loopscore.agents import ADAPTERS, preflight
+from loopscore.agents.conversation import ask
 from loopscore.agents.cost import cost_of
 from loopscore.agents.job import Job
-from loopscore.agents.preflight import ADAPTERS
-from loopscore.agents.reading import clipped
 from loopscore.authoring.mine.tasks import Candidate
-from loopscore.errors import BadInput, RunError, plain
-from loopscore.pipeline.stages import Workshop
+from loopscore.environments.scratch import Scratch, scratch
+from loopscore.errors import BadInput, RunError
+from loopscore.figures import dollars, marked
+from loopscore.files import cache_folder
+from loopscore.git import start_history
 from loopscore.plan.agents import plan_agent
-from loopscore.plan.measures import fingerprint
+from loopscore.plan.plan import Plan
 from loopscore.records import Conversation
-from loopscore.report.wording import dollars
-from loopscore.spec.environment import load_environment
+from loopscore.run.machine import Machine
 from loopscore.spec.models import Agent
+from loopscore.spec.variables import load_environment
 from loopscore.store import writing
-from loopscore.workspace.repository import cache_folder, start_history
-from loopscore.workspace.scratch import Scratch, scratch
+from loopscore.text import clipped, fingerprint, plain
 
 SECONDS = 600
 MOST_CHARACTERS = 40_000
@@ -51,14 +52,14 @@ def describer(text: str) -> Agent:
             ) from None
         agent = Agent.model_validate({"type": "command", "cmd": cmd, "args": args})
     try:
-        runner.check_settings(agent)
-        runner.check(agent, load_environment())
+        preflight.check_settings(agent)
+        preflight.check(agent, load_environment())
     except BadInput as error:
         raise BadInput(f"--describe-with: {str(error).partition(';')[0]}") from None
     return agent
 
 
-def describe(shop: Workshop, agent: Agent, candidate: Candidate) -> Description:
+def describe(plan: Plan, machine: Machine, agent: Agent, candidate: Candidate) -> Description:
     commit = candidate.commit
     parts = {
         "message": commit.request,
@@ -72,13 +73,13 @@ def describe(shop: Workshop, agent: Agent, candidate: Candidate) -> Description:
         if not stored.exists():
             stored.parent.mkdir(parents=True, exist_ok=True)
             try:
-                reply = _ask(shop, agent, _prompt(parts, key, agent), live)
+                reply = _ask(plan, machine, agent, _prompt(parts, key), live)
             except RunError as error:
-                return Description(None, shop.secrets.redact_text(str(error)), failed=True)
+                return Description(None, machine.secrets.redact_text(str(error)), failed=True)
             with writing(stored, durable=True) as file:
-                file.write(shop.secrets.redact_text(reply.answer).encode())
+                file.write(machine.secrets.redact_text(reply.answer).encode())
             cost = cost_of(reply.usage, agent, reply.model)
-            price = dollars(cost.dollars) + " estimated" * cost.estimated if cost else "cost unknown"
+            price = marked(dollars(cost.dollars), cost.estimated) if cost else "cost unknown"
     text = plain(stored.read_text("utf-8")).replace("\\@", "@").strip()
     if not text or _gives_away(text, parts):
         fault = "quotes the fix" if text else "is empty"
@@ -86,26 +87,20 @@ def describe(shop: Workshop, agent: Agent, candidate: Candidate) -> Description:
     return Description(text, price)
 
 
-def _ask(shop: Workshop, agent: Agent, prompt: str, live: Scratch) -> Conversation:
-    planned, state = plan_agent(agent, shop.plan.finder, ()), live.folder / "asking"
-    state.mkdir()
+def _ask(plan: Plan, machine: Machine, agent: Agent, prompt: str, live: Scratch) -> Conversation:
+    setup, case = plan_agent(agent, plan.resolvers[0], ()), plan.cases[0]
     live.workspace.mkdir()
     start_history(live.workspace)
-    sandbox = shop.confinement.of_agent(planned)
-    job = Job(planned.settings, [prompt], live.workspace, state, shop.env, SECONDS, sandbox)
-    reply = runner.converse(job).conversation
-    if reply.status != "completed":
-        raise RunError(reply.message or f"it took over {SECONDS} s")
-    return reply
+    workspace, access = machine.environment(case).open(live.workspace), machine.agent_access(case, setup)
+    return ask(Job(setup.settings, [prompt], workspace, live.folder / "asking", machine.env, SECONDS, access))
 
 
-def _prompt(parts: dict[str, str], mark: str, agent: Agent) -> str:
+def _prompt(parts: dict[str, str], mark: str) -> str:
     template = Template(Path(__file__).with_name("describe.jinja").read_text("utf-8"), trim_blocks=True)
     prompt: str = template.render(
         parts={tag: clipped(text, MOST_CHARACTERS) for tag, text in parts.items()}, mark=mark
     )
-    # Some CLIs would attach the file that an @name points to.
-    return prompt if agent.type == "command" else prompt.replace("@", "\\@")
+    return prompt
 
 
 def _gives_away(text: str, parts: dict[str, str]) -> bool:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
-from loopscore.errors import BadInput, plain
-from loopscore.workspace.repository import Repository
+from loopscore.errors import BadInput
+from loopscore.git import Repository
+from loopscore.text import plain
 
 AGO = re.compile(r"\d+[ .](day|week|month|year)s?([ .]ago)?")
 REVERTED = re.compile(r"This reverts commit ([0-9a-f]{40,})")

@@ -10,7 +10,7 @@ from typing import Any
 
 from loopscore.authoring.mine.history import Commit, modes_at, reverted
 from loopscore.authoring.mine.paths import CONVENTIONS, NOT_SOURCE, STEERING, Names
-from loopscore.errors import plain
+from loopscore.text import plain
 
 MOST_FILES = 10
 MOST_LINES = 500

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from loopscore.agents.adapter import Adapter
+from loopscore.agents.base import Adapter
 from loopscore.authoring.mine.history import modes_at, working_files
 from loopscore.authoring.mine.paths import CONVENTIONS, STEERING, Names
-from loopscore.workspace.repository import Repository
+from loopscore.git import Repository
 
 
 def current(
@@ -26,7 +26,8 @@ def current(
     if skills := _first(found, cli.skills, *CONVENTIONS["skills"]):
         copies[cli.skills] = copies[skills]
     if main := _first(found, cli.instructions, *CONVENTIONS["main_instructions"]):
-        notes.append(f"The agent reads {main}" + f" as {cli.instructions}" * (main != cli.instructions) + ".")
+        renamed = "" if main == cli.instructions else f" as {cli.instructions}"
+        notes.append(f"The agent reads {main}{renamed}.")
         if top:
             variant["agent"] = {"instructions": copies.pop(main)}
         else:

@@ -8,15 +8,13 @@ import tomllib
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from loopscore.authoring.writing import origin_of, relative_to, write_benchmark
 from loopscore.errors import BadInput
-from loopscore.spec.models import AgentType
-from loopscore.workspace.repository import Repository
+from loopscore.git import Repository
 
 PRESETS = tomllib.loads(files(__name__).joinpath("presets.toml").read_text("utf-8"))
-AGENTS = get_args(AgentType)
 TIMEOUT = 360
 HEADER = "Written by `loopscore questions`. The answers come from the source, and hold for this commit only."
 
@@ -35,8 +33,6 @@ def write_questions(
     """Write the benchmark file, and return what to tell the user. A folder named as a preset is `./name`."""
     if per_kind < 1:
         raise BadInput("--per-kind must be at least 1")
-    if agent not in AGENTS:
-        raise BadInput(f'--agent is "{agent}", but must be one of {", ".join(AGENTS)}')
     variants = _variants(mcp, prepare, output)
     preset = PRESETS.get(repo, {})
     repository = Repository.at(preset.get("url", repo), Path.cwd())

@@ -14,8 +14,7 @@ import jinja2
 from loopscore.authoring.questions.catalog import CATALOG, Answer, Folder
 from loopscore.authoring.questions.codebase import Codebase, Uncertain
 from loopscore.authoring.questions.languages import LANGUAGES, TEST_FOLDERS, Language
-from loopscore.measures.answer import grade
-from loopscore.spec.models import AnswerMeasure
+from loopscore.measures.answer import AnswerMeasure
 
 PERIPHERAL = re.compile(
     r"(^|/)(\.\w+|docs?\w*|examples?|samples?|bench\w*|scripts?|tools|contrib|vendor|third.party)/"
@@ -96,6 +95,6 @@ def _if_fair(language: Language, kind: str, subject: Any, answer: Answer) -> Ite
     # Names are read as Latin-1, so only those in ASCII are sure to be spelled as the source spells them.
     if not all(word.isascii() for word in (getattr(subject, "name", ""), *answer.symbols)):
         return
-    own = grade(measure, "\n".join(answer.expected))
-    if own.correctness == own.precision == 1 and not grade(measure, prompt).correctness:
+    own = measure.grade("\n".join(answer.expected))
+    if own.correctness == own.precision == 1 and not measure.grade(prompt).correctness:
         yield Question(prompt, measure)

@@ -1,0 +1,225 @@
+"""What the runner needs of each type of agent: how to build its command, and how to read its output."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from loopscore.agents.job import Job
+from loopscore.agents.login import Login
+from loopscore.agents.output import NewLines, parsed
+from loopscore.agents.reading import Reading, Trouble, diagnose
+from loopscore.agents.steering import fence
+from loopscore.process import Log
+from loopscore.spec.models import Agent
+from loopscore.text import excerpt
+
+LAST_WORDS = 1200  # bytes
+# OpenCode gives no reason: it prints its help.
+REJECTION = re.compile(
+    r".*(unexpected argument|unknown (option|argument|--)|invalid values?\b|argument .* is invalid"
+    r"|value is required|argument missing|cannot (be used|use both)|not enough arguments"
+    r"|^opencode run \[message).*",
+    re.I | re.M,
+)
+
+
+class Adapter:
+    """One conversation with one CLI that prints JSON lines. An adapter starts no process."""
+
+    instructions: ClassVar[str] = "AGENTS.md"
+    skills: ClassVar[str] = ".agents/skills"
+    skill_mention: ClassVar[str] = r"(?!)"  # in a prompt, this loads a skill without a tool call
+    subcommand: ClassVar[tuple[str, ...]] = ()
+    required: ClassVar[Mapping[str, Any]] = {}  # options without which the output cannot be read
+    refused: ClassVar[tuple[str, ...]] = ()  # options with which it cannot
+    restricting: ClassVar[tuple[str, ...]] = ()  # options and settings that deny tools on purpose
+    personal: ClassVar[tuple[str, ...]] = ()  # variables that would bring in the user's own set-up
+    can_be_probed: ClassVar[bool] = True  # starting it with --version or with no prompt costs nothing
+    reports_cost: ClassVar[bool] = True
+    login_advice: ClassVar[str] = ""
+    denial_advice = (
+        "Remove the rule from the workspace's settings or, if it is meant, move it to agent.config."
+    )
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.agent = job.agent
+        self.env = {**job.env, **job.agent.env}
+        for variable in set(self.personal) - set(job.agent.env):
+            self.env.pop(variable, None)
+        self.state = job.scratch / "state"  # the one folder, beside the workspace, that the CLI may write
+        self.reading = Reading()
+
+    @classmethod
+    def objection(cls, agent: Agent) -> str | None:
+        """What is wrong with these settings for this CLI in particular."""
+        return None
+
+    @classmethod
+    def is_priced(cls, agent: Agent, listed: bool) -> bool | None:
+        """Whether its runs will have a cost; `listed` if its model has a price. None: only a run can tell."""
+        if listed:
+            return True
+        # "auto", or no model at all, only turns into one during the run.
+        return None if cls.reports_cost or agent.model in (None, "auto") else False
+
+    @staticmethod
+    def verbatim(prompt: str) -> str:
+        """The prompt, such that the CLI takes none of it for the name of a file to attach."""
+        return prompt.replace("@", "\\@")
+
+    def logins(self) -> list[Login]:
+        return []
+
+    def begin(self) -> None:
+        """Before the first turn."""
+        fence(self.job.workspace.folder)
+        (self.state / "tmp").mkdir()
+        self.env["TMPDIR"] = str(self.state / "tmp")
+        self.configure()
+
+    def configure(self) -> None:
+        """Write the CLI's settings under `state`, before the first turn."""
+
+    def variables(self) -> dict[str, str]:
+        """For the current turn."""
+        return {}
+
+    def defaults(self) -> dict[str, Any]:
+        """Options that the benchmark may override."""
+        return {}
+
+    def resuming(self, session: str) -> dict[str, Any]:
+        """Options for a follow-up."""
+        return {"resume": session, "continue": None, "sessionId": None}
+
+    def arguments(self) -> list[str]:
+        """For the current turn."""
+        resuming = self.resuming(self.reading.session) if self.reading.session else {}
+        options = {"model": self.agent.model, **self.defaults(), **self.chosen, **self.required, **resuming}
+        params = flags(self.agent.model_params, verbatim=True)
+        return [*self.subcommand, *flags(options), *params, *self.agent.args]
+
+    def stdin(self, prompt: str) -> str:
+        return "" if any("{prompt}" in argument for argument in self.job.agent.args) else prompt
+
+    def on_stdout(self, line: bytes) -> None:
+        if line.startswith(b"{"):
+            self.on_event(parsed(line))
+
+    def streams(self, log: Log) -> list[tuple[NewLines, Callable[[bytes], None]]]:
+        """The output that is read while the CLI runs, and what takes each line."""
+        return [
+            (NewLines(log.stdout), self.on_stdout),
+            (NewLines(log.stderr), lambda line: self.on_stderr(line.decode(errors="replace").strip())),
+        ]
+
+    def on_event(self, event: Any) -> None:
+        """A line of stdout, parsed."""
+
+    def on_stderr(self, line: str) -> None:
+        """A line of stderr."""
+
+    def on_exit(self, log: Log, code: int | None) -> None:
+        """The turn is over, and all its lines have been read."""
+
+    def on_end(self) -> None:
+        """The conversation is over: read what the CLI kept under `state`."""
+
+    def after_turn(self, prompt: str, code: int | None) -> None:
+        """What follows from a turn for any CLI."""
+        reading = self.reading
+        for name in re.findall(self.skill_mention, prompt):
+            if os.path.isdir(self.job.workspace.folder / self.skills / name):
+                reading.open_skill(name)
+        if code is None or (code and not reading.failure):
+            reading.cut_short = True
+
+    def can_resume(self) -> bool:
+        return self.reading.spent and self.reading.session is not None
+
+    def skills_opened(self) -> list[str] | None:
+        return sorted(self.reading.skills)
+
+    def last_words(self, log: Log) -> str:
+        return excerpt(log.stderr, LAST_WORDS).decode(errors="replace").strip() or log.tail(LAST_WORDS)
+
+    def trouble_in(self, last_words: str) -> Trouble | None:
+        """The outside cause for which it failed, if there is one."""
+        if self.reading.trouble or self.reading.spent:
+            return self.reading.trouble
+        if rejection := REJECTION.search(last_words):
+            return Trouble("options", rejection[0])
+        cause = diagnose(last_words)
+        return Trouble(cause, last_words) if cause else None
+
+    def false_start(self, timed_out: bool) -> str | None:
+        """How a CLI that reported no error failed to hold the conversation, if it did."""
+        if not self.reading.spent and timed_out:
+            return "had no reply from a model within the time limit. Check the provider, or raise timeout."
+        if not self.reading.spent:
+            return (
+                "ended without asking a model. Check that the prompt does not start with one of its commands."
+            )
+        if not timed_out and self.reading.turn < len(self.job.prompts):
+            return "named no session for the follow-up. Try another version of it."
+        return None
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return {camel(key): value for key, value in self.agent.options.items()}
+
+    def user_folder(self, variable: str, default: str = "") -> Path:
+        return Path(self.env.get(variable) or Path(self.env.get("HOME") or Path.home(), default))
+
+    def write(self, name: str, content: str | Mapping[str, Any]) -> str:
+        path = self.state / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content))
+        return str(path)
+
+    def tool_name(self, name: str, prefix: str, separator: str) -> str:
+        """`server/tool`, for a CLI that runs the two names together."""
+        for server in sorted(self.agent.mcp_servers, key=len, reverse=True):
+            if name.startswith(start := f"{prefix}{server}{separator}"):
+                return f"{server}/{name.removeprefix(start)}"
+        return name
+
+    def mcp_servers(self, local: Mapping[str, Any], remote: Mapping[str, Any]) -> dict[str, Any]:
+        """The servers in the benchmark's own keys, with what this CLI needs added for each kind."""
+        return {
+            name: server.model_dump(exclude_defaults=True) | dict(remote if server.url else local)
+            for name, server in self.agent.mcp_servers.items()
+        }
+
+    def mcp_failed(self, servers: Collection[Any], detail: Any = None) -> None:
+        if names := [f'"{name}"' for name in self.agent.mcp_servers if name in servers]:
+            said = f": {detail}" if detail else ""
+            advice = "Check that its command runs by hand, and that agent.inputs lists the files it needs."
+            self.reading.spoil("mcp", f"the MCP server {' or '.join(names)} did not start{said}. {advice}")
+
+    def denied(self, tool: Any) -> None:
+        """A denial spoils the run, unless it is what the variant is about."""
+        chosen = {camel(key) for key in (*self.agent.options, *self.agent.config, *self.agent.args)}
+        if chosen.isdisjoint(self.restricting):
+            self.reading.spoil("options", f"a permission rule denied a call of {tool}. {self.denial_advice}")
+
+
+def camel(key: str) -> str:
+    return re.sub(r"-(\w)", lambda match: match[1].upper(), key.lstrip("-").partition("=")[0])
+
+
+def flags(options: Mapping[str, Any], *, verbatim: bool = False) -> list[str]:
+    """true is a bare flag, false is none, a list repeats the flag, and a map is JSON."""
+    line = []
+    for key, values in options.items():
+        name = key if verbatim else re.sub(r"(?<=[a-z0-9])[A-Z]", lambda match: f"-{match[0].lower()}", key)
+        for value in values if isinstance(values, list) else [values]:
+            if value is True and not verbatim:
+                line += [f"--{name}"]
+            elif value is not None and (verbatim or value is not False):
+                line += [f"--{name}", value if isinstance(value, str) else json.dumps(value)]
+    return line

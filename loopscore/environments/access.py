@@ -1,0 +1,41 @@
+"""What a command may see and write, in terms that hold for any environment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from loopscore.git import Repository
+from loopscore.spec.models import SandboxMode
+
+
+@dataclass(frozen=True)
+class Access:
+    """The machine, read-only, except as listed. The most specific path wins."""
+
+    hidden: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()
+    shared: tuple[Path, ...] = ()  # the user's paths that every run may write
+    writable: tuple[Path, ...] = ()  # one run's own folders
+    trusted: bool = False  # the user's own set-up command, which nothing is kept from
+
+    def writing(self, folder: Path) -> "Access":
+        return replace(self, writable=(*self.writable, folder))
+
+
+@dataclass(frozen=True)
+class Seal:
+    """How a benchmark asks for its runs to be confined."""
+
+    mode: SandboxMode = "auto"
+    readable: tuple[Path, ...] = ()
+    writable: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class Perimeter:
+    """Where the things lie that a benchmark keeps from its runs."""
+
+    projects: Sequence[Path] = ()
+    repositories: Sequence[Repository] = ()  # of tasks
+    from_all: Sequence[Path] = ()  # benchmark files, results, solutions and git's objects
+    from_agents: Sequence[Path] = ()  # the files of checks

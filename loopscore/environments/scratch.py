@@ -1,0 +1,90 @@
+"""Folders for live workspaces. They sit outside the project, under names that give nothing away."""
+
+import contextlib
+import functools
+import os
+import secrets
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from loopscore.errors import BadInput
+from loopscore.files import remove
+from loopscore.locks import hold_folder, lock_folder
+from loopscore.text import digest
+
+KEPT = "state"
+KEEP_SECONDS = 30 * 24 * 3600
+
+
+def scratch_root() -> Path:
+    return _root_in(tempfile.gettempdir())
+
+
+@functools.cache
+def _root_in(temporary: str) -> Path:
+    root = Path(temporary).resolve() / f"ws-{os.getuid()}"
+    root.mkdir(mode=0o700, exist_ok=True)
+    if root.lstat().st_uid != os.getuid():
+        raise BadInput(f"{root} belongs to another user; set TMPDIR to a folder of your own")
+    return root
+
+
+class Scratch:
+    """A folder that is deleted on closing, or by a later invocation if this one is killed."""
+
+    def __init__(self, name: str | None = None) -> None:
+        self.folder = self.path_of(name or secrets.token_hex())
+        self.workspace = self.folder / "project"
+        self.start = self.folder / "start"  # the workspace as its agent found it, where that is not the image
+        self.conversation = self.folder / KEPT
+        self._held = hold_folder(self.folder)
+
+    @staticmethod
+    def path_of(name: str) -> Path:
+        """The same name gives the same path, so absolute paths in a restored workspace still hold."""
+        return scratch_root() / digest(name)[:12]
+
+    @staticmethod
+    def is_kept(name: str) -> bool:
+        return _kept(Scratch.path_of(name))
+
+    def keep(self, kept: bool) -> None:
+        """While `conversation` exists, the folder may hold the only copy of paid work, and stays."""
+        if kept:
+            self.conversation.mkdir()
+        elif self.conversation.exists():
+            self.conversation.rename(self.folder / "stored")
+
+    def empty(self) -> None:
+        for name in os.listdir(self.folder):
+            remove(self.folder / name)
+
+    def close(self) -> None:
+        with self._held:
+            if not _kept(self.folder):
+                remove(self.folder)
+
+
+@contextlib.contextmanager
+def scratch(name: str | None = None) -> Iterator[Scratch]:
+    with contextlib.closing(Scratch(name)) as opened:
+        opened.empty()
+        yield opened
+
+
+def sweep() -> None:
+    """Delete what killed invocations left behind."""
+    for folder in scratch_root().iterdir():
+        if folder.is_dir() and (held := lock_folder(folder, wait=False)):
+            with held:
+                if not _kept(folder):
+                    remove(folder)
+
+
+def _kept(folder: Path) -> bool:
+    try:
+        return time.time() - (folder / KEPT).stat().st_mtime < KEEP_SECONDS
+    except FileNotFoundError:
+        return False

@@ -1,0 +1,126 @@
+"""A case is a variant on a task, as plain data: all that its runs are given, and how they are measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+from loopscore.agents import ADAPTERS
+from loopscore.agents.job import AgentSetup
+from loopscore.environments import ENVIRONMENTS
+from loopscore.environments.access import Seal
+from loopscore.environments.base import Environment
+from loopscore.environments.layers import LocalSource, Recipe, ShellCommand
+from loopscore.measures import MEASURES
+from loopscore.measures.base import Inputs, Measure
+from loopscore.records import Measurement, Scored
+from loopscore.sources import SOURCES
+from loopscore.spec.models import EnvironmentBlock, Kinds, MeasureBlock, plugged
+from loopscore.store import Attempt, key_of
+from loopscore.text import fingerprint
+
+KINDS = Kinds(ADAPTERS, MEASURES, ENVIRONMENTS, SOURCES)
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedMeasure:
+    measure: Annotated[Measure, plugged(MeasureBlock)]
+    inputs: Inputs
+    decisive: list[Any]
+    hash: str = ""  # of what decides its measurement; its name, points and thresholds only decide the score
+
+    def hashed(self, after: str | None, recheck: int | str) -> "PlannedMeasure":
+        measure, described = self.measure, list(self.decisive)
+        if measure.is_check:
+            described.append(recheck)
+        if measure.version > 1:
+            described.append({"version": measure.version})
+        if measure.needs_workspace and after is not None:
+            described.append({"after": after})
+        return replace(self, hash=fingerprint(described))
+
+    def scored(self, found: Measurement) -> Scored:
+        value, passed = self.measure.score(found)
+        return Scored(name=self.measure.title, hash=self.hash, value=value, passed=passed, result=found)
+
+    def stored_in(self, attempt: Attempt) -> Measurement | None:
+        return attempt.measurement(self.measure.type, self.hash)
+
+
+@dataclass(frozen=True)
+class Blinding:
+    """What a judge may know of a case, and what would tell it the variant."""
+
+    prompts: Sequence[str]  # those that all variants have
+    task_only: Recipe  # the workspace before any variant is laid over it
+    files: Sequence[str]  # those that the variant lays down, and some other does not
+    removals: Sequence[str]  # likewise
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    variant: str
+    task: str
+    project: Path
+    folder: Path  # its measures' {benchmarkDir}
+    environment: Annotated[Environment, plugged(EnvironmentBlock)] | None  # None: the seal decides
+    seal: Seal
+    recipe: Recipe
+    before: Sequence[ShellCommand]
+    agent: AgentSetup
+    prompts: Sequence[str]
+    timeout: float
+    command_files: Sequence[LocalSource]  # what `prepare` and `before` use, where it is
+    after: Sequence[ShellCommand]
+    after_files: Sequence[LocalSource]
+    after_digest: str
+    measures: Sequence[PlannedMeasure]
+    blinding: Blinding
+    variables: dict[str, str]  # those that its commands name, less the secrets
+    inputs: dict[str, Any]  # all that the fingerprint covers
+    fingerprint: str
+    former_fingerprint: str  # by the rules of 0.3, under which it covered `after` too
+
+    def stored_under(self, key: str, recheck: int | str = 0) -> "Case":
+        """With the fingerprint that its runs have in a store, and its measures' hashes to match."""
+        after = None if key == self.former_fingerprint else self.after_digest
+        return replace(
+            self, fingerprint=key, measures=[each.hashed(after, recheck) for each in self.measures]
+        )
+
+    @cached_property
+    def score_hash(self) -> str:
+        points = (each.measure.model_dump(include=set(each.measure.scoring_keys)) for each in self.measures)
+        pairs = zip(self.measures, points, strict=True)
+        return fingerprint([[each.measure.title, each.hash, keys] for each, keys in pairs])
+
+    @cached_property
+    def judges(self) -> dict[str, AgentSetup]:
+        """The agents that its measures ask, by the measure's hash."""
+        return {each.hash: each.inputs.agent for each in self.measures if each.inputs.agent}
+
+    @property
+    def agents(self) -> list[AgentSetup]:
+        return [self.agent, *self.judges.values()]
+
+    def judges_needed(self, attempt: Attempt | None) -> list[AgentSetup]:
+        missing = (
+            each for each in self.measures if each.inputs.agent and not (attempt and each.stored_in(attempt))
+        )
+        return [self.judges[each.hash] for each in missing]
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    case: Case
+    repeat: int
+    selected: bool = True
+
+    @property
+    def key(self) -> str:
+        return key_of(self.case.fingerprint, self.repeat)
+
+    @property
+    def label(self) -> str:
+        return f"{self.case.variant}/{self.case.task}/{self.repeat}"

@@ -1,0 +1,242 @@
+"""Find the files, commits and variables that a benchmark names. What is missing is an error on its line."""
+
+import contextlib
+import functools
+import glob
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from loopscore.environments.layers import Checkout, LocalSource, Overlay, RepoSource
+from loopscore.errors import BadInput
+from loopscore.git import FOLDER_MODE, Repository
+from loopscore.measures.base import Measure
+from loopscore.secrets import is_secret
+from loopscore.spec.benchmark import Benchmark
+from loopscore.spec.discovery import ENDINGS
+from loopscore.spec.document import Place
+from loopscore.spec.models import Files, Repo, RepoFile
+from loopscore.spec.variables import expand, is_not_set, variables_in
+from loopscore.text import digest
+
+OF_THE_MACHINE = {"HOME", "PATH", "PORT", "PWD", "TMPDIR", "USER"}
+MENTION = re.compile(r"""(> *["']?)?\{benchmarkDir\}(?=["']?/+([^\n;&|<>()`]{1,500}))""")
+# Of a path that holds a variable or a placeholder, only the folder above that is known.
+UNKNOWN_PART = re.compile(r"(^|/)[^/\s]*[${]\S*$")
+
+
+class Resolver:
+    """With `exported`, the project's files are taken from that copy of it at another commit."""
+
+    def __init__(self, benchmark: Benchmark, env: Mapping[str, str], exported: Path | None = None) -> None:
+        self.benchmark = benchmark
+        self.env = env
+        self._exported = exported
+        self.folder = self.locate(".")
+        self._answers_in = functools.cache(self._digest_of_answers)
+        self._sources: dict[tuple[Path, bool], LocalSource] = {}
+        self._left_out = functools.cache(self._real_paths)
+        self._left_out_under = functools.cache(self._withheld_under)
+        self._repository = functools.cache(Repository.at)
+        self._commit = functools.cache(Repository.commit)
+        self._entry = functools.cache(Repository.entry)
+        self.error = benchmark.document.error_about
+
+    def locate(self, text: str) -> Path:
+        return self.moved(self.benchmark.resolve(text))
+
+    def moved(self, path: Path) -> Path:
+        if self._exported and path.is_relative_to(self.benchmark.project):
+            return self._exported / path.relative_to(self.benchmark.project)
+        return path
+
+    @functools.cached_property
+    def own_files(self) -> frozenset[Path]:
+        """What is loopscore's business and no agent's, even when a folder around it is copied."""
+        benchmark = self.benchmark
+        # An editor's backup of a benchmark file gives as much away.
+        siblings = (file for ending in ENDINGS for file in benchmark.folder.glob(f"*{ending}*"))
+        dotenvs = (folder / ".env" for folder in (Path.cwd(), benchmark.folder, benchmark.project))
+        skill = benchmark.project / ".agents/skills/write-benchmark"  # from init
+        shares_output = benchmark.folder.is_relative_to(benchmark.output)
+        results = benchmark.results if shares_output else benchmark.output
+        return frozenset(map(self.moved, (benchmark.path, results, skill, *siblings, *dotenvs)))
+
+    @functools.cached_property
+    def solutions(self) -> frozenset[Path]:
+        solutions = (task.solution for task in self.benchmark.tasks if task.solution)
+        return frozenset(path for each in solutions for path in self._brought(each, each.command or ""))
+
+    @functools.cached_property
+    def withheld(self) -> frozenset[Path]:
+        """All that no agent may see: the above, and the files of checks."""
+        tasks = self.benchmark.tasks
+        measures = (*self.benchmark.file.measure, *(measure for task in tasks for measure in task.measure))
+        needs = (measure.needs() for measure in measures if isinstance(measure, Measure))
+        hidden = {path for need in needs for path in self._brought(need.setup, need.command)}
+        return self.own_files | self.solutions | hidden
+
+    def _brought(self, block: Files, command: str) -> Iterator[Path]:
+        named = (name for name in self._mentions(command) if not _is_installed(self.locate(name)))
+        for text in (*block.copies.values(), *named):
+            if isinstance(text, str) and not self.folder.is_relative_to(path := self.locate(text)):
+                yield path
+
+    def _real_paths(self, for_agent: bool) -> set[str]:
+        return set(map(os.path.realpath, self.withheld if for_agent else self.own_files))
+
+    def source(self, text: str, near: Place, *, for_agent: bool = True) -> LocalSource:
+        path = self.locate(text)
+        if (path, for_agent) not in self._sources:
+            if not text or not os.path.exists(path):
+                message = f'"{text}" does not exist (looked for {self.benchmark.resolve(text)})'
+                raise self.error(text, message if text else "a path is empty", near)
+            try:
+                self._sources[path, for_agent] = LocalSource.of(path, self._left_out(for_agent))
+            except OSError as error:
+                raise self.error(text, f"cannot read {error.filename}: {error.strerror}", near) from None
+        return self._sources[path, for_agent]
+
+    def mentioned(
+        self, texts: Sequence[str], near: Place, *, for_agent: bool = True, required: bool = False
+    ) -> dict[str, LocalSource]:
+        """The files that commands or arguments name as `{benchmarkDir}/path`.
+
+        A set-up command may test whether its file is there. A check without its file would just fail.
+        """
+        names = (name for text in texts for name in self._mentions(text))
+        found = (name for name in names if required or not for_agent or os.path.exists(self.locate(name)))
+        inside = (name for name in found if not self.folder.is_relative_to(self.locate(name)))
+        return {name: self.source(name, near, for_agent=for_agent) for name in inside}
+
+    def _mentions(self, text: str) -> Iterator[str]:
+        for redirection, rest in MENTION.findall(text):
+            if redirection:
+                continue
+            # The path may hold spaces, so it is the longest run of words that exists.
+            words = [rest[: end.start()] for end in re.finditer(r"""[\s"',:]|$""", rest)]
+            names = [UNKNOWN_PART.sub("", name) for name in words]
+            found = next((name for name in reversed(names) if os.path.exists(self.locate(name))), None)
+            if found is None:
+                yield from sorted(glob.glob(names[0], root_dir=self.folder)) or names[:1]
+            elif found:
+                yield found
+
+    def expanded(self, text: str, near: Place) -> str:
+        for name in variables_in(text):
+            if name not in self.env:
+                raise self.unset(name, near)
+        return expand(text, self.env)
+
+    def variables(self, commands: Sequence[str]) -> dict[str, str]:
+        """The shell fills these in, but a change to one is a change to the command."""
+        names = {name for command in commands for name in variables_in(command)} - OF_THE_MACHINE
+        return {
+            name: self.env[name] for name in names & self.env.keys() if not is_secret(name, self.env[name])
+        }
+
+    def unset(self, name: str, near: Place) -> BadInput:
+        return self.error(f"${{{name}}}", is_not_set(name), near)
+
+    def checkout(self, repo: Repo, near: Place) -> Checkout:
+        key = "url" if repo.url else "path"
+        origin, ref = self.expanded(repo.url or repo.path or "", near), self.expanded(repo.ref, near)
+        place = (*near, "repo", key)
+        try:
+            repository = self._repository(origin, self.benchmark.folder)
+            place = (*near, "repo", "ref")
+            commit = self._commit(repository, ref)
+        except BadInput as error:
+            raise self.benchmark.document.error_at(place, str(error)) from None
+        top, named = repository.checkout, self.benchmark.resolve(origin).resolve()
+        inner = (
+            named.relative_to(top) if top and named.is_relative_to(top) and named.name != ".git" else Path()
+        )
+        subdir = PurePosixPath(inner, repo.subdir or "")
+        if subdir.parts and self._entry(repository, commit, str(subdir))[0] != FOLDER_MODE:
+            message = f'"{subdir}" is not a folder of the repository at {ref}'
+            raise self.benchmark.document.error_at((*near, "repo", "subdir"), message)
+        holder = (
+            top if top and self.folder.is_relative_to(top) else self._original_of(repository, commit) or top
+        )
+        leave_out = self._left_out_under(holder / subdir) if holder else ()
+        withheld = (
+            self._answers_in(repository, f"{commit}:{'/'.join(subdir.parts)}", holder / subdir)
+            if holder
+            else ""
+        )
+        return Checkout(repository, commit, "/".join(subdir.parts), leave_out, withheld)
+
+    def _digest_of_answers(self, repository: Repository, tree: str, root: Path) -> str:
+        """Which of a commit's files the agent does not get, because checks or solutions use them."""
+        paths = [
+            str(path.relative_to(root)) for path in self.withheld - self.own_files if root in path.parents
+        ]
+        names = paths and repository.git(
+            "--literal-pathspecs", "ls-tree", "-r", "--name-only", tree, "--", *paths
+        )
+        return digest(names) if names else ""
+
+    def _original_of(self, repository: Repository, commit: str) -> Path | None:
+        """The project, if the repository is another copy of it, such as the one at its URL."""
+        project = self.benchmark.project
+        if self._entry(repository, commit, str(self.benchmark.path.relative_to(project)))[0]:
+            return project
+        own = self.own_repository
+        return project if own and own.object_id(f"{commit}^{{commit}}") else None
+
+    @functools.cached_property
+    def own_repository(self) -> Repository | None:
+        """The one that holds the benchmark."""
+        with contextlib.suppress(BadInput):
+            if (self.benchmark.project / ".git").exists():
+                return Repository.at(".", self.benchmark.project)
+        return None
+
+    def _withheld_under(self, root: Path) -> tuple[str, ...]:
+        paths = {*map(str, self.withheld), *self._left_out(True)}
+        return tuple(sorted(path.removeprefix(f"{root}/") for path in paths if path.startswith(f"{root}/")))
+
+    def overlay(
+        self, block: Files, checkout: Checkout | None, near: Place, *, for_agent: bool = True
+    ) -> Overlay:
+        for place in block.files:
+            if not PurePosixPath(place).parts or place.endswith("/") or place in block.copies:
+                raise self.error(place, f'"{place}" must name one file, once', near)
+        for pattern in block.remove:
+            if not PurePosixPath(pattern).parts or any("**" in part != "**" for part in pattern.split("/")):
+                message = f'"{pattern}" is not a glob; write "*" for everything, "**/x" for any depth'
+                raise self.error(pattern, message, near)
+        copies: dict[str, LocalSource | RepoSource] = {}
+        for place, origin in block.copies.items():
+            if isinstance(origin, RepoFile):
+                copies[place] = self._repo_source(origin, checkout, near)
+            else:
+                copies[place] = self.source(origin, near, for_agent=for_agent)
+                if (place == "." or place.endswith("/")) and not self.locate(origin).is_dir():
+                    message = f'"{origin}" is a file, so its destination needs a file name'
+                    raise self.error(origin, message, near)
+        return Overlay(block.remove, copies, block.files)
+
+    def _repo_source(self, file: RepoFile, checkout: Checkout | None, near: Place) -> RepoSource:
+        if checkout is None:
+            message = f'"{file.path}" is to come from a repository, but the task has no "repo"'
+            raise self.error(file.path, message, near)
+        try:
+            commit = self._commit(checkout.repository, file.ref) if file.ref else checkout.commit
+        except BadInput as error:
+            raise self.error(file.ref or "", str(error), near) from None
+        mode, object_id = self._entry(
+            checkout.repository, commit, str(PurePosixPath(checkout.subdir, file.path))
+        )
+        if not object_id:
+            raise self.error(file.path, f'"{file.path}" is not in the repository at {commit[:12]}', near)
+        return RepoSource(checkout.repository, mode, object_id)
+
+
+def _is_installed(path: Path) -> bool:
+    """A test runner that a check names is a tool, and no secret."""
+    return "node_modules" in path.parts or any(
+        os.path.exists(up / "pyvenv.cfg") for up in (path, *path.parents)
+    )

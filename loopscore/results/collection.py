@@ -1,0 +1,151 @@
+"""Turn a ledger into the results that summaries are drawn from."""
+
+import os
+from collections.abc import Iterable, Mapping
+from statistics import fmean
+from typing import Any
+
+from loopscore.agents.cost import cost_of
+from loopscore.measures.grading import Grade
+from loopscore.plan.case import Case, Run
+from loopscore.plan.plan import Plan
+from loopscore.records import ScoreRecord
+from loopscore.results.ledger import Ledger
+from loopscore.results.payments import Payment, bill_of, judge_cost, payments
+from loopscore.results.rows import Result, Results, Spend, TaskInfo, TokenCounts, VariantInfo
+from loopscore.results.standing import Standing, passed, timed_out
+from loopscore.results.verdicts import is_settled
+from loopscore.store import Attempt
+
+
+def results_of(
+    ledger: Ledger, invocation: str | None = None, problems: Mapping[str, str] | None = None
+) -> Results:
+    """What `invocation` paid for is new. `problems` are errors that the store may lack."""
+    plan = ledger.plan
+    by_case = {(case.variant, case.task): list[Result]() for case in plan.cases}
+    # A filter must not hide the errors of a variant whose other runs are shown.
+    shown = {
+        run.case.variant for run in ledger.runs if not plan.choices.shard and ledger.standing(run).counted
+    }
+    paid: dict[str, list[Payment]] = {}
+    for run in ledger.runs:
+        standing, problem = ledger.standing(run), (problems or {}).get(run.key)
+        result = result_of(run, standing, problem, shows_errors=run.selected or run.case.variant in shown)
+        if result.attempt:
+            result.dir = result.attempt.seen_from(ledger.store)
+        if result.agent:
+            result.reused = invocation is None or result.agent.workspace.invocation != invocation
+        by_case[run.case.variant, run.case.task].append(result)
+        paid[run.key] = [
+            each for attempt in standing.attempts for each in payments(run.case, attempt).values()
+        ]
+    all_paid = [payment for each in paid.values() for payment in each]
+    of_variant, of_task = ({getattr(case, key): case for case in plan.cases} for key in ("variant", "task"))
+    results = Results(
+        benchmark=plan.benchmark.name,
+        description=plan.benchmark.file.description,
+        options=plan.options,
+        store=ledger.store,
+        variants=[_variant_info(of_variant[name], plan) for name in plan.baselines],
+        tasks=[TaskInfo(name, _bounds(case)) for name, case in of_task.items()],
+        runs=[result for each in by_case.values() for result in each],
+        against=plan.choices.against,
+        spent=bill_of(all_paid),
+        spent_now=bill_of(
+            [payment for payment in all_paid if invocation and payment.invocation == invocation]
+        ),
+    )
+    pending = [run for run in results.runs if run.status == "pending"]
+    if pending and plan.options.stop_early and is_settled(results):
+        for result in pending:
+            result.status = "skipped"
+    return results
+
+
+def result_of(
+    run: Run, standing: Standing, problem: str | None = None, *, shows_errors: bool = True
+) -> Result:
+    case, attempt = run.case, standing.counted
+    row: dict[str, Any] = {"variant": case.variant, "task": case.task, "repeat": run.repeat}
+    row |= {"key": run.key, "score_hash": case.score_hash}
+    if attempt and (score := attempt.score(case.score_hash)):
+        result = Result(**row, **figures_of(case, attempt, score))
+        retries = ((retry, retry.score(case.score_hash)) for retry in standing.retries)
+        result.passed_on_retry = not result.passed and any(
+            s and passed(each, s, case.timeout) for each, s in retries
+        )
+        return result
+    result = Result(
+        **row, status="pending" if run.selected else "skipped", attempt=attempt or standing.latest
+    )
+    result.agent = attempt.agent if attempt else None
+    errors = result.attempt.errors if result.attempt else []
+    if shows_errors and (problem or (errors and errors[-1].cause != "interrupt")):
+        result.status, result.message = "error", problem or errors[-1].message
+    return result
+
+
+def figures_of(case: Case, attempt: Attempt, score: ScoreRecord) -> dict[str, Any]:
+    assert attempt.agent
+    conversation, code, measures = attempt.agent.conversation, attempt.agent.code, score.measures
+    tokens, means = conversation.usage.tokens, _means((each.result.type, each.value) for each in measures)
+    cost = cost_of(conversation.usage, case.agent.settings, conversation.model)
+    judged = Spend.of(
+        [judge_cost(case, m.hash, m.result.usage, m.result.model) for m in measures if m.result.usage]
+    )
+    estimated = {"tokens": tokens.estimated, "cost": cost and cost.estimated, "judgeCost": judged.estimated}
+    return {
+        "status": "timeout" if timed_out(attempt, case.timeout) else conversation.status,
+        "message": conversation.message,
+        "passed": passed(attempt, score, case.timeout),
+        "failed_measures": [each.name for each in measures if not each.passed],
+        "overall": _overall(means),
+        "judge": means.get("judge"),
+        "checks": means.get("shell"),
+        "answer": Grade.mean([Grade.of(each.result) for each in measures if each.result.type == "answer"]),
+        "seconds": min(conversation.seconds, case.timeout),
+        "cost": cost.dollars if cost else None,
+        "cost_source": cost.source if cost else None,
+        "judge_cost": judged.dollars if judged.known and not judged.unknown else None,
+        "lines": code.added + code.removed if code else None,
+        "complexity": code.complexity if code else None,
+        "tokens": TokenCounts(**vars(tokens), total=tokens.total),
+        "tool_calls": conversation.tool_calls,
+        "estimated": [name for name, is_estimate in estimated.items() if is_estimate],
+        "attempt": attempt,
+        "agent": attempt.agent,
+        "measures": measures,
+    }
+
+
+def _means(values: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """For each type of measure."""
+    by_type: dict[str, list[float]] = {}
+    for kind, value in values:
+        by_type.setdefault(kind, []).append(value)
+    return {kind: fmean(group) for kind, group in by_type.items()}
+
+
+def _overall(means: Mapping[str, float]) -> float | None:
+    return fmean(means.values()) if means else None
+
+
+def _bounds(case: Case) -> tuple[float, float] | None:
+    measures = [each.measure for each in case.measures]
+    low, high = (_overall(_means((each.type, each.bounds[end]) for each in measures)) for end in (0, 1))
+    return None if low is None or high is None else (low, high)
+
+
+def _variant_info(case: Case, plan: Plan) -> VariantInfo:
+    settings, described = case.agent.settings, case.agent.described
+    return VariantInfo(
+        name=case.variant,
+        agent=str(settings.type),
+        cmd=case.agent.name,
+        model=described.get("model"),
+        baseline=plan.baselines[case.variant],
+        mcp_servers=tuple(settings.mcp_servers),
+        skills=tuple(os.path.basename(os.path.normpath(skill)) for skill in settings.skills),
+        at_ref=case.variant in plan.at_ref,
+    )

@@ -1,0 +1,217 @@
+"""A plan's runs as the store has them: which attempt each one stands on, and what has been asked of it."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from loopscore.agents.job import AgentSetup
+from loopscore.plan.case import Case, Run
+from loopscore.plan.plan import Plan
+from loopscore.records import Reason, Request
+from loopscore.results.sharing import Shelf, best_loan, folded, stored_fingerprints
+from loopscore.results.standing import Standing, passed, stand
+from loopscore.store import UNSTARTED, Attempt, Store, key_of, unique_name
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """The attempt that a run's tasks are about."""
+
+    run: Run
+    attempt: Attempt | None  # None: a new one
+    reason: Reason | None = None  # why its agent has to start, if it does
+
+    @property
+    def is_done(self) -> bool:
+        return bool(self.attempt and self.attempt.score(self.run.case.score_hash))
+
+    def is_same_as(self, other: "Work") -> bool:
+        ours, theirs = ((work.reason, work.attempt and work.attempt.name) for work in (self, other))
+        return ours == theirs
+
+
+class Ledger:
+    def __init__(self, plan: Plan, version_of: Callable[[AgentSetup], str | None] = lambda _: None) -> None:
+        """`version_of` gives a CLI's installed version, and is only asked for --rerun stale."""
+        self.plan, self.store, self._version_of = plan, Store(plan.benchmark.results), version_of
+        self.resumed = False  # whether a redo that was cut short is being taken up
+        self._attempts: dict[str, list[Attempt]] = {}
+        self._standings: dict[str, Standing] = {}
+        self._fresh: dict[str, str] = {}  # by run: the name of the request that its attempt must follow
+        self._failed: dict[str, str] = {}
+        self._limits: dict[str, float] = {}
+        self._last_name = ""
+        self._only: str | None = None
+        self._shelf = Shelf(self.store)
+        self._lenders = {store.name: Shelf(store) for store in self.store.others()}
+        for name, request in self.store.requests().items():
+            self._adopt(name, request)
+        self._unsaved, self._unsaved_name = Request(), ""
+        self._stored_under = functools.cache(Case.stored_under)
+        self.fingerprints = stored_fingerprints(plan.cases, [self._shelf, *self._lenders.values()])
+        for case, stored in self.fingerprints.items():
+            if stored != self._shelf.decided.aliases.get(case.fingerprint, case.fingerprint):
+                self._unsaved.aliases[case.fingerprint] = stored
+        self._place_runs()
+        self._unsaved.limits = self._raised_limits()
+        self._adopt("", self._unsaved)
+        if self._unsaved.rechecked:  # loans have brought their lenders' marks
+            self._place_runs()
+
+    def new_name(self) -> str:
+        """For a request or an attempt, which has to sort behind all those that came before it."""
+        self._last_name = unique_name(after=self._last_name)
+        return self._last_name
+
+    def only(self, run: Run) -> None:
+        """Leave the other runs out of whatever is asked for."""
+        self._only = run.label
+        self._place_runs()
+
+    def ask(self, *, resume: bool = True) -> None:
+        """Take on what --fresh or --rerun asks for, resuming one that was cut short."""
+        choices, request = self.plan.choices, self._unsaved
+        if choices.fresh:
+            request.fresh = self._not_yet_asked(self.selected, self._fresh if resume else {})
+        elif choices.rerun == "failed":
+            request.failed = self._not_yet_asked(list(filter(self._is_failing, self.selected)), self._failed)
+        elif choices.rerun == "checks":
+            request.rechecked |= dict.fromkeys((run.key for run in self.selected), self.new_name())
+            self._place_runs()
+        self._unsaved_name = self.new_name()
+        self._adopt(self._unsaved_name, request)
+
+    def save(self) -> None:
+        """Store what has been asked for and borrowed, so that later invocations count the same attempts."""
+        request, self._unsaved = self._unsaved, Request()
+        if request != self._unsaved:
+            self.store.add_request(self._unsaved_name or self.new_name(), request)
+        self._shelf.decided = folded([self._shelf.decided, request])
+        self._unsaved_name = ""
+
+    def standing(self, run: Run) -> Standing:
+        found = self._standings.get(run.key)
+        if found is None:
+            found = self._standings[run.key] = self._stand(run)
+        return found
+
+    def work(self, run: Run) -> Work:
+        standing = self.standing(run)
+        if standing.counted is None:
+            unstarted = standing.latest if standing.latest and UNSTARTED in standing.latest.files else None
+            return Work(run, unstarted, standing.owed)
+        if self._is_stale(run, standing.counted):
+            return Work(run, None, "stale")
+        for attempt in standing.finished:
+            if not attempt.score(run.case.score_hash):
+                return Work(run, attempt)
+        is_asked_again = standing.finished[-1].name < self._failed.get(run.key, "")
+        if self.plan.choices.rerun == "failed" and is_asked_again and self._is_failing(run):
+            return Work(run, None, "failed")
+        return Work(run, standing.counted)
+
+    def fresh_since(self, run: Run) -> str:
+        """Attempts with an earlier name no longer count."""
+        return self._fresh.get(run.key, "")
+
+    def lenders_of(self, run: Run) -> list[Store]:
+        """The other stores that have this run, or have begun it."""
+        if self.fresh_since(run) and self.plan.choices.rerun != "stale":
+            return []
+        return [shelf.store for shelf in self._lenders.values() if run.key in shelf.keys]
+
+    def refresh(self, run: Run, *, others: bool = False) -> None:
+        """Forget what was read of a run, for other invocations and this one's stages may have added to it."""
+        for store in self.store.others() if others else ():
+            if store.has(run.key):
+                if store.name not in self._lenders:
+                    self._lenders[store.name] = Shelf(store)
+                self._lenders[store.name].keys.add(run.key)
+        self._attempts.pop(run.key, None)
+        self._standings.pop(run.key, None)
+
+    def _place_runs(self) -> None:
+        self.runs: list[Run] = []
+        for run in self.plan.runs:
+            stored = self.fingerprints[run.case]
+            key = key_of(stored, run.repeat)
+            recheck = self._unsaved.rechecked.get(key, self._shelf.recheck_of(key))
+            selected = run.selected and self._only in (None, run.label)
+            self.runs.append(Run(self._stored_under(run.case, stored, recheck), run.repeat, selected))
+        # A run that both sides of --against share is selected once, under today's name.
+        chosen, at_ref = [run for run in self.runs if run.selected], self.plan.at_ref
+        todays = {(run.key, run.case.score_hash) for run in chosen if run.case.variant not in at_ref}
+        self.selected = [
+            r for r in chosen if r.case.variant not in at_ref or (r.key, r.case.score_hash) not in todays
+        ]
+
+    def _adopt(self, name: str, request: Request) -> None:
+        self._last_name = max(self._last_name, name)
+        self._fresh |= dict.fromkeys(request.fresh, name)
+        self._failed |= dict.fromkeys(request.failed, name)
+        for stored, limit in request.limits.items():
+            self._limits[stored] = max(limit, self._limits.get(stored, 0))
+        if request.fresh or request.limits:
+            self._standings.clear()
+
+    def _own(self, key: str) -> list[Attempt]:
+        if key not in self._attempts:
+            self._attempts[key] = self.store.attempts(key)
+        return self._attempts[key]
+
+    def _stand(self, run: Run) -> Standing:
+        key, since = run.key, self.fresh_since(run)
+        least_limit = min(self._limits.get(run.case.fingerprint, 0), run.case.timeout)
+        pinned = self._unsaved.borrowed.get(key) or self._shelf.decided.borrowed.get(key)
+        loan = Attempt(self.store.beside(pinned[0]), key, pinned[1]) if pinned else None
+        standing = stand(self._own(key), loan, since, least_limit)
+        lenders, counted = self.lenders_of(run), standing.counted
+        if lenders and (self._is_stale(run, counted) if counted else not since):
+            loan = best_loan(lenders, key, least_limit)
+            if loan and not self._is_stale(run, loan):
+                self._borrow(loan)
+                standing = stand(self._own(key), loan, since, least_limit)
+        self._last_name = max([self._last_name, *(attempt.name for attempt in standing.attempts)])
+        return standing
+
+    def _borrow(self, loan: Attempt) -> None:
+        """A loan is written down, so that a later --fresh of the lender changes nothing here."""
+        self._unsaved.borrowed[loan.key] = (loan.store.name, loan.name)
+        lender = self._lenders.get(loan.store.name)
+        if lender and (recheck := lender.recheck_of(loan.key)):
+            self._unsaved.rechecked.setdefault(loan.key, recheck)
+
+    def _is_stale(self, run: Run, attempt: Attempt) -> bool:
+        if self.plan.choices.rerun != "stale" or not (attempt.agent and attempt.agent.version):
+            return False
+        return self._version_of(run.case.agent) not in (None, attempt.agent.version)
+
+    def _is_failing(self, run: Run) -> bool:
+        scores = [(attempt, attempt.score(run.case.score_hash)) for attempt in self.standing(run).finished]
+        return bool(scores) and not any(
+            score and passed(each, score, run.case.timeout) for each, score in scores
+        )
+
+    def _not_yet_asked(self, runs: Sequence[Run], asked: dict[str, str]) -> list[str]:
+        def came_to_an_end(attempt: Attempt) -> bool:
+            failed = not attempt.agent and any(error.cause != "interrupt" for error in attempt.errors)
+            return attempt.name > asked[attempt.key] and (failed or attempt.last_score is not None)
+
+        keys = [run.key for run in runs]
+        unfinished = {
+            asked[key] for key in keys if key in asked and not any(map(came_to_an_end, self._own(key)))
+        }
+        self.resumed = bool(unfinished)
+        return [key for key in keys if asked.get(key) not in unfinished]
+
+    def _raised_limits(self) -> dict[str, float]:
+        """A variant that timed out is redone wherever its limit rose; redoing only timeouts flatters it."""
+        cramped: dict[str, dict[str, float]] = {}
+        hung = set()
+        for run in self.runs:
+            counted, limit = self.standing(run).counted, run.case.timeout
+            if counted and counted.agent and counted.agent.limit < limit:
+                cramped.setdefault(run.case.variant, {})[run.case.fingerprint] = limit
+                if counted.agent.conversation.status == "timeout":
+                    hung.add(run.case.variant)
+        return {stored: limit for variant in hung for stored, limit in cramped[variant].items()}

@@ -1,0 +1,134 @@
+"""summary.json: the one record from which every report is drawn. What is unknown is None."""
+
+import os
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from loopscore.agents.cost import CostSource
+from loopscore.errors import BadInput
+from loopscore.measures.grading import Grade
+from loopscore.records import Record, Stored
+from loopscore.results.rows import Bill, Result
+
+Verdict = Literal["better", "worse", "equivalent", "unchanged", "inconclusive", "withheld"]
+
+
+class Figures(Record):
+    """Means per scored run, tasks weighted equally, and counts of runs."""
+
+    runs: int
+    errors: int
+    pending: int
+    timeouts: int
+    crashes: int
+    passed: int
+    passed_on_retry: int
+    overall: float | None
+    judge: float | None
+    checks: float | None
+    pass_rate: float | None
+    pass_at_k: float | None
+    pass_all_k: float | None
+    seconds: float | None
+    tokens: float | None
+    lines: float | None
+    complexity: float | None
+    cost: float | None
+    judge_cost: float | None
+    answer: Grade | None
+    mcp_calls: dict[str, int]
+    estimated: list[str]  # the figures that rest on tokens estimated from text
+    partial: dict[str, int]  # the figures that only some runs have, and how many do
+
+
+class VariantSummary(Figures):
+    name: str
+    agent: str
+    model: str | None
+    baseline: str | None
+    at_ref: bool
+    new: bool
+    versions: list[str]
+    cost_sources: list[CostSource]
+    mcp_servers: list[str]
+    skills_opened: dict[str, int | None]  # in how many runs; None where the CLI does not show it
+    prepare_seconds: float | None
+    first_run: datetime | None
+    last_run: datetime | None
+
+
+class TaskSummary(Record):
+    name: str
+    always: Literal["passes", "fails"] | None  # in every run of every variant
+    variants: dict[str, Figures]
+
+
+class Estimate(Record):
+    verdict: Verdict
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+    level: float | None = None  # the p-value that a verdict needed
+
+
+class Comparison(Estimate):
+    variant: str
+    baseline: str
+    metric: str
+    relative: float | None = None  # as a share of the baseline's tokens, cost or seconds
+    relative_low: float | None = None
+    relative_high: float | None = None
+    look: int = 1
+    estimated: bool = False
+    left_out: int = 0  # scored runs that the difference does not rest on
+    detectable: float | None = None
+    more_runs: int | None = None
+    run_count_needed: int | None = None
+    reason: str | None = None  # why it is withheld, or has no figures
+    tasks: dict[str, Estimate] = Field(default_factory=dict)  # on overall only
+
+
+class Counts(Record):
+    """A run that both sides of --against share counts once."""
+
+    scored: int
+    reused: int
+    errors: int
+    pending: int
+    skipped: int
+
+
+class Summary(Stored):
+    benchmark: str
+    description: str | None
+    baseline: str | None
+    against: str | None
+    verdict: Verdict | Literal["new", "none"]
+    withheld: bool
+    headline: list[str]
+    notes: list[str]
+    margin: float | None
+    k: int
+    counts: Counts
+    spent: Bill
+    spent_now: Bill
+    variants: list[VariantSummary]
+    comparisons: list[Comparison]
+    tasks: list[TaskSummary]
+    runs: list[Result]
+    exit_code: int = 0  # of the command that wrote it
+    folder: Path | None = Field(default=None, exclude=True)  # where the reports are
+
+
+def read_summary(path: Path) -> Summary:
+    try:
+        return Summary.model_validate_json(path.read_bytes())
+    except FileNotFoundError:
+        raise BadInput(f"{os.path.relpath(path)} does not exist; run the benchmark first") from None
+    except (OSError, ValidationError):
+        message = f"{os.path.relpath(path)} is not a readable summary; `loopscore report` writes it again"
+        raise BadInput(message) from None

@@ -1,0 +1,129 @@
+"""A benchmark's runs as the figures count them: the one input of every summary."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, PlainSerializer
+
+from loopscore.agents.cost import Cost, CostSource
+from loopscore.measures.grading import Grade
+from loopscore.records import AgentRecord, Record, Scored
+from loopscore.spec.models import Options
+from loopscore.store import Attempt, Store
+from loopscore.text import printable
+
+Status = Literal["completed", "timeout", "crashed", "error", "pending", "skipped"]
+SCORED: tuple[Status, ...] = ("completed", "timeout", "crashed")
+
+
+class Spend(Record):
+    """A sum of costs. `dollars` covers the `known` conversations only, and is None if none is."""
+
+    dollars: float | None = 0
+    known: int = 0
+    unknown: int = 0
+    estimated: bool = False
+
+    @staticmethod
+    def of(costs: Sequence[Cost | None]) -> "Spend":
+        known = [cost for cost in costs if cost]
+        return Spend(
+            dollars=None if costs and not known else sum(cost.dollars for cost in known),
+            known=len(known),
+            unknown=len(costs) - len(known),
+            estimated=any(cost.estimated for cost in known),
+        )
+
+    def __add__(self, other: "Spend") -> "Spend":
+        known, unknown = self.known + other.known, self.unknown + other.unknown
+        dollars = None if unknown and not known else (self.dollars or 0) + (other.dollars or 0)
+        return Spend(
+            dollars=dollars, known=known, unknown=unknown, estimated=self.estimated or other.estimated
+        )
+
+
+class Bill(Record):
+    agents: Spend = Field(default_factory=Spend)
+    judges: Spend = Field(default_factory=Spend)
+
+
+class TokenCounts(Record):
+    input: int
+    cached_input: int
+    cache_write: int
+    output: int
+    reasoning: int
+    total: int
+    estimated: bool
+
+
+class Result(Record):
+    """One run, and a row of summary.json. Figures are None where unknown, and unless it is SCORED."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    variant: str
+    task: str
+    repeat: int
+    status: Status
+    reused: bool = False  # its agent ran in an earlier invocation
+    dir: str | None = None  # from the folder of summary.json
+    message: Annotated[str, PlainSerializer(printable)] | None = (
+        None  # why it is an error, pending or crashed
+    )
+    passed: bool | None = None
+    passed_on_retry: bool = False
+    failed_measures: list[str] = Field(default_factory=list)
+    overall: float | None = None
+    judge: float | None = None
+    checks: float | None = None
+    seconds: float | None = None
+    cost: float | None = None
+    cost_source: CostSource | None = None
+    judge_cost: float | None = None
+    lines: int | None = None
+    complexity: int | None = None
+    tokens: TokenCounts | None = None
+    tool_calls: dict[str, int] | None = None
+    answer: Grade | None = None
+    # The rest is not written out.
+    key: str = Field(default="", exclude=True)  # equal on both sides of --against when they share the run
+    score_hash: str = Field(default="", exclude=True)
+    estimated: list[str] = Field(default_factory=list, exclude=True)  # the figures that rest on an estimate
+    attempt: Attempt | None = Field(default=None, exclude=True)
+    agent: AgentRecord | None = Field(default=None, exclude=True)
+    measures: list[Scored] = Field(default_factory=list, exclude=True)
+
+
+@dataclass(frozen=True, slots=True)
+class VariantInfo:
+    name: str
+    agent: str
+    cmd: str
+    model: str | None
+    baseline: str | None  # None for a baseline, and for a variant that is new since the --against ref
+    mcp_servers: tuple[str, ...] = ()
+    skills: tuple[str, ...] = ()
+    at_ref: bool = False  # the --against side, named "<variant>@<ref>"
+
+
+@dataclass(frozen=True, slots=True)
+class TaskInfo:
+    name: str
+    bounds: tuple[float, float] | None  # the lowest and highest possible Overall; None without measures
+
+
+@dataclass(slots=True)
+class Results:
+    benchmark: str
+    description: str | None
+    options: Options
+    store: Store
+    variants: list[VariantInfo]
+    tasks: list[TaskInfo]
+    runs: list[Result]
+    against: str | None = None
+    spent: Bill = field(default_factory=Bill)  # every attempt at these runs, ever
+    spent_now: Bill = field(default_factory=Bill)  # by this invocation
+    notes: list[str] = field(default_factory=list)  # such as why runs were left pending

@@ -1,0 +1,55 @@
+"""The last checks before money is spent. They look only at what is about to start."""
+
+from collections.abc import Iterable, Sequence
+
+from loopscore.agents.cost import can_be_priced
+from loopscore.agents.job import AgentSetup
+from loopscore.errors import BadInput
+from loopscore.plan.case import Case
+from loopscore.plan.plan import Plan
+from loopscore.results.gate import check_gate
+from loopscore.results.ledger import Ledger, Work
+from loopscore.run.budget import Payer, unknown_cost
+from loopscore.run.machine import Machine
+
+
+def check(machine: Machine, ledger: Ledger, works: Sequence[Work]) -> str | None:
+    """Raises on what would go wrong. Returns a warning if runs will be unconfined."""
+    plan, agents = ledger.plan, agents_to_start(works)
+    for agent, payer in agents.items():
+        if plan.max_cost is not None and can_be_priced(agent.settings) is False:
+            document, place = plan.places[agent]
+            raise document.error_at(place, unknown_cost(payer))
+    for agent in agents:
+        check_agent(machine, plan, agent)
+    notice = check_environments(machine, plan, (work.run.case for work in works))
+    check_gate(ledger)
+    return notice
+
+
+def check_agent(machine: Machine, plan: Plan, agent: AgentSetup) -> None:
+    try:
+        machine.check_agent(agent)
+    except BadInput as error:
+        document, place = plan.places[agent]
+        raise document.placed(error, place) from None
+
+
+def check_environments(machine: Machine, plan: Plan, cases: Iterable[Case]) -> str | None:
+    notices = []
+    for case in {repr(case.environment): case for case in cases}.values():
+        try:
+            notices.append(machine.check_environment(case))
+        except BadInput as error:
+            document = plan.benchmark.document
+            if case.environment:
+                raise document.placed(error, ()) from None
+            raise document.error_at(("options", "sandbox"), str(error)) from None
+    return next(filter(None, notices), None)
+
+
+def agents_to_start(works: Sequence[Work]) -> dict[AgentSetup, Payer]:
+    agents = {work.run.case.agent: (work.run.case.variant, "agent") for work in works if work.reason}
+    for work in works:
+        agents |= dict.fromkeys(work.run.case.judges_needed(work.attempt), (work.run.case.variant, "judge"))
+    return agents

@@ -1,0 +1,179 @@
+"""What a run would do and why, with cost and time from stored runs."""
+
+import tomllib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from loopscore.errors import BadInput
+from loopscore.plan.case import Case
+from loopscore.plan.plan import Plan
+from loopscore.results.allocation import has_stopped_early, wanted
+from loopscore.results.ledger import Ledger, Work
+from loopscore.results.payments import payments
+from loopscore.run import graph, preflight
+from loopscore.run.budget import Payer
+from loopscore.run.keeping import readable_inputs
+from loopscore.run.machine import Machine
+from loopscore.store import SUMMARY, Attempt, fingerprint_in
+from loopscore.text import listing
+
+REASONS = {
+    "retry": "the last attempt did not finish",
+    "fresh": "--fresh",
+    "failed": "did not pass",
+    "stale": "made by another version of the CLI",
+    "timeout": "the time limit rose, and this variant had a timeout",
+}
+MOST_CHANGES = 4
+
+
+class Forecast(NamedTuple):
+    total: float | None  # None: there is no stored figure to go by
+    partial: bool = False  # some variants have none, and are not in the total
+
+
+class TaskLine(NamedTuple):
+    name: str
+    target: Path
+    done: bool
+
+
+@dataclass(frozen=True)
+class Preview:
+    benchmark: str
+    to_run: int  # agents that would start
+    to_score: int  # stored runs that would only be scored
+    reused: int
+    reasons: dict[str, Counter[str]]  # by variant: why runs are to be done, and how many for each
+    new_variants: list[str]  # those that the --against ref lacks
+    dollars: Forecast | None  # None: no agent or judge would start
+    seconds: Forecast  # of the agents, one after another
+    jobs: int
+    stop_early: bool
+    obstacles: list[str]
+    tasks: list[TaskLine]  # doit's
+
+
+def preview(ledger: Ledger, machine: Machine) -> Preview:
+    plan = ledger.plan
+    ledger.ask(resume=not has_stopped_early(ledger))
+    all_works = list(map(ledger.work, wanted(ledger, rounds=False)))
+    works, earlier = [work for work in all_works if not work.is_done], _Earlier(ledger, machine)
+    reasons = {variant: Counter[str]() for variant in plan.baselines}
+    for work in works:
+        reasons[work.run.case.variant][_reason(work, ledger, earlier)] += 1
+    starts = list({work.run.key: work for work in works if work.reason}.values())
+    dollars, seconds = _forecasts(ledger, starts, works, earlier)
+    compared = {*plan.at_ref, *(name for name, baseline in plan.baselines.items() if baseline)}
+    nodes = (node for work in all_works for node in graph.nodes_of(work, ledger.store, lambda: "<attempt>"))
+    return Preview(
+        benchmark=plan.benchmark.name,
+        to_run=len(starts),
+        to_score=len(works) - len(starts),
+        reused=len(all_works) - len(works),
+        reasons=reasons,
+        new_variants=[name for name in plan.baselines if plan.choices.against and name not in compared],
+        dollars=dollars,
+        seconds=seconds,
+        jobs=min(plan.jobs, len(works)),
+        stop_early=plan.options.stop_early,
+        obstacles=_obstacles(machine, plan, works),
+        tasks=[
+            *(TaskLine(node.name, node.target, node.is_up_to_date()) for node in nodes),
+            TaskLine(graph.report_name(ledger.store), ledger.store.report(SUMMARY), False),
+        ],
+    )
+
+
+def _obstacles(machine: Machine, plan: Plan, works: Sequence[Work]) -> list[str]:
+    by_cause: dict[str, str] = {}
+    for agent in preflight.agents_to_start(works):
+        try:
+            preflight.check_agent(machine, plan, agent)
+        except BadInput as error:
+            by_cause.setdefault(str(error).partition(": ")[2], str(error))
+    return list(by_cause.values())
+
+
+class _Earlier:
+    """Stored runs of inputs that the benchmark no longer has: what an edited variant used to be."""
+
+    def __init__(self, ledger: Ledger, machine: Machine) -> None:
+        self._against, self._machine, store = ledger.plan.choices.against, machine, ledger.store
+        current = {run.case.fingerprint for run in ledger.runs if run.case.variant not in ledger.plan.at_ref}
+        keys = {fingerprint_in(key): key for key in store.run_keys()}
+        last = (store.attempts(key)[-1:] for stored, key in keys.items() if stored not in current)
+        self._by_name: dict[tuple[str, str], Attempt] = {}
+        for attempt in sorted((attempt for found in last for attempt in found), key=lambda a: a.name):
+            if workspace := attempt.workspace:
+                self._by_name[workspace.variant, workspace.task] = attempt
+
+    def attempt(self, case: Case) -> Attempt | None:
+        at_ref = f"{case.variant}@{self._against}"
+        return self._by_name.get((at_ref, case.task)) or self._by_name.get((case.variant, case.task))
+
+    def changes(self, case: Case) -> list[str]:
+        attempt = self.attempt(case)
+        if not attempt:
+            return []
+        now = tomllib.loads(readable_inputs(case, self._machine.secrets).decode())
+        old, new = dict(_leaves(attempt.inputs)), dict(_leaves(now))
+        return sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
+
+
+def _leaves(data: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in data.items():
+        if key == "setup" and not prefix:
+            yield from ((path, digest) for layer in value for path, digest in layer.get("files", {}).items())
+            yield "setup.remove", [glob for layer in value for glob in layer.get("remove", ())] or None
+        elif isinstance(value, dict):
+            yield from _leaves(value, "" if key in ("inputs", "commandFiles") else f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _reason(work: Work, ledger: Ledger, earlier: _Earlier) -> str:
+    case = work.run.case
+    if work.reason is None:
+        missing = [
+            each.measure.title
+            for each in case.measures
+            if not (work.attempt and each.stored_in(work.attempt))
+        ]
+        return (
+            f"no agent; measure: {', '.join(missing)}" if missing else "no agent or measure; points changed"
+        )
+    if work.reason != "new":
+        return REASONS[work.reason]
+    if work.run.repeat > 1 and ledger.standing(replace(work.run, repeat=1)).attempts:
+        return "a new repeat"
+    changes = earlier.changes(case)
+    return f"changed: {listing(changes, MOST_CHANGES)}" if changes else "never run"
+
+
+def _forecasts(
+    ledger: Ledger, starts: Sequence[Work], works: Sequence[Work], earlier: _Earlier
+) -> tuple[Forecast | None, Forecast]:
+    """Of dollars and seconds, from each variant's stored runs, those from before an edit too."""
+    stored = {(run.case, ledger.standing(run).counted) for run in ledger.runs}
+    stored |= {(case, earlier.attempt(case)) for case in {run.case for run in ledger.runs}}
+    costs, times = defaultdict[Payer, list[float]](list), defaultdict[Payer, list[float]](list)
+    for case, attempt in stored:
+        if attempt and attempt.agent:
+            times[case.variant, "agent"].append(attempt.agent.conversation.seconds)
+            for payment in payments(case, attempt).values():
+                costs[case.variant, str(payment.role)] += [payment.cost.dollars] if payment.cost else []
+    agents = Counter((work.run.case.variant, "agent") for work in starts)
+    judges = Counter(
+        (w.run.case.variant, "judge") for w in works for _ in w.run.case.judges_needed(w.attempt)
+    )
+    return _forecast(agents + judges, costs) if agents or judges else None, _forecast(agents, times)
+
+
+def _forecast(needed: Counter[Payer], samples: Mapping[Payer, list[float]]) -> Forecast:
+    known = [fmean(samples[payer]) * count for payer, count in needed.items() if samples.get(payer)]
+    return Forecast(sum(known) if known or not needed else None, len(known) < len(needed))

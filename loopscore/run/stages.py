@@ -1,0 +1,156 @@
+"""The three stages of an attempt: prepare a workspace, run the agent, score what it did."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from loopscore import store
+from loopscore.agents import conversation
+from loopscore.agents.job import AgentError, Job, Outcome
+from loopscore.environments import snapshot
+from loopscore.environments.changes import Tree, changes_between, now_on
+from loopscore.environments.scratch import Scratch
+from loopscore.environments.shell import Shell
+from loopscore.files import copy_tree, quoted_paths
+from loopscore.measures import code
+from loopscore.plan.case import Case
+from loopscore.records import AgentRecord, Reason, Sampling, ScoreRecord, Transcript, WorkspaceRecord
+from loopscore.run.machine import Machine
+from loopscore.run.measuring import measurements
+from loopscore.store import Attempt
+from loopscore.text import excerpt
+
+MAX_LOG_BYTES = 20_000_000
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """An attempt, and what it is for."""
+
+    case: Case
+    repeat: int
+    attempt: Attempt
+    reason: Reason | None  # None: its agent has finished, and it is only to be scored
+    sampling: Sampling
+    invocation: str | None
+
+
+def prepare(machine: Machine, assignment: Assignment, live: Scratch) -> WorkspaceRecord:
+    case = assignment.case
+    assert assignment.reason
+    version = machine.version_of(case.agent)
+    copied_at, private_paths = lay_out(machine, case, live)
+    record = WorkspaceRecord(
+        variant=case.variant,
+        task=case.task,
+        reason=assignment.reason,
+        look=assignment.sampling,
+        limit=case.timeout,
+        version=version,
+        path=str(live.workspace),
+        copied_at=copied_at,
+        prepare_seconds=machine.image(case).seconds,
+        started=datetime.now(UTC),
+        invocation=assignment.invocation,
+        private_paths=quoted_paths(private_paths),
+    )
+    assignment.attempt.write(store.WORKSPACE, record)
+    return record
+
+
+def run_agent(machine: Machine, assignment: Assignment, live: Scratch, prepared: WorkspaceRecord) -> None:
+    for source in (*assignment.case.command_files, *assignment.case.agent.inputs.values()):
+        source.check_unchanged()
+    live.keep(True)
+    _store_outcome(machine, assignment, live, prepared, conversation.converse)
+
+
+def score(machine: Machine, assignment: Assignment, live: Scratch) -> None:
+    """Take each measure that has no stored measurement, and give the points."""
+    case, attempt = assignment.case, assignment.attempt
+    assert attempt.agent
+    found = {each.hash: each.stored_in(attempt) for each in case.measures}
+    missing = list({each.hash: each for each in case.measures if not found[each.hash]}.values())
+    if any(each.measure.needs_workspace for each in missing) and not live.workspace.exists():
+        restore(machine, case, attempt, live.workspace)
+    answer = machine.secrets.reveal_text(attempt.agent.conversation.answer)
+    for planned, taken in measurements(machine, case, missing, live.workspace, answer, attempt):
+        kind, taken.invocation = planned.measure.type, assignment.invocation
+        if taken.output:
+            output = machine.secrets.redact_text(taken.output)
+            attempt.write(store.measure_file(kind, planned.hash, "log"), output.encode())
+        found[planned.hash] = taken = machine.redacted(taken)
+        attempt.write(store.measure_file(kind, planned.hash), taken, durable=taken.usage is not None)
+    scored = [each.scored(measurement) for each in case.measures if (measurement := found[each.hash])]
+    attempt.write(store.score_file(case.score_hash), ScoreRecord(measures=scored))
+
+
+def salvage(machine: Machine, assignment: Assignment, live: Scratch, prepared: WorkspaceRecord) -> None:
+    """Store the work of an agent that had exited when its invocation was killed."""
+    _store_outcome(machine, assignment, live, prepared, conversation.recover)
+
+
+def lay_out(machine: Machine, case: Case, live: Scratch) -> tuple[int, list[str]]:
+    """Make the workspace that an agent starts in. Returns when it was copied, and its private paths."""
+    workspace = machine.open(case, live.workspace)
+    adapted = workspace.fill()
+    copied_at = now_on(live.folder)
+    private_paths = Shell(workspace, machine.env).run_all("before", case.before)
+    if case.before or adapted:
+        copy_tree(live.workspace, live.start)  # so that their output is not taken for the agent's
+    return copied_at, private_paths
+
+
+def restore(machine: Machine, case: Case, attempt: Attempt, folder: Path) -> None:
+    """Rebuild a workspace as its agent left it."""
+    assert attempt.agent
+    machine.open(case, folder).fill()
+    snapshot.restore(attempt.agent.snapshot, attempt.path(store.ARCHIVE), folder, machine.secrets)
+
+
+def _store_outcome(
+    machine: Machine,
+    assignment: Assignment,
+    live: Scratch,
+    prepared: WorkspaceRecord,
+    obtain: Callable[[Job], Outcome | None],
+) -> None:
+    case, attempt = assignment.case, assignment.attempt
+    workspace, access = machine.open(case, live.workspace), machine.agent_access(case, case.agent)
+    never_got_going = None
+    try:
+        outcome = obtain(
+            Job(
+                case.agent.settings,
+                case.prompts,
+                workspace,
+                live.conversation,
+                machine.env,
+                prepared.limit,
+                access,
+                assignment.repeat,
+            )
+        )
+    except AgentError as error:
+        outcome, never_got_going = error.outcome, error
+    if outcome is None:
+        raise never_got_going or AgentError("interrupt", "its invocation was killed")
+    own = all_changes = workspace.changes(prepared.copied_at)
+    if live.start.exists():
+        own = changes_between(Tree(live.start), all_changes.after, prepared.copied_at)
+    size, patch = code.measure(own, machine.image(case).given, live.folder)
+    if never_got_going and not patch:
+        raise never_got_going
+    secrets = machine.secrets
+    saved = snapshot.save(all_changes, attempt.path(store.ARCHIVE), secrets)
+    attempt.write(store.PATCH, secrets.redact(patch))
+    for name, ending in ((store.STDOUT, "out"), (store.STDERR, "err")):
+        if output := b"".join(excerpt(log.file(ending), MAX_LOG_BYTES) for log in outcome.logs):
+            attempt.write(name, secrets.redact(output))
+    attempt.write(store.TRANSCRIPT, machine.redacted(Transcript(steps=outcome.steps)))
+    record = AgentRecord(
+        workspace=prepared, conversation=machine.redacted(outcome.conversation), snapshot=saved, code=size
+    )
+    attempt.write(store.AGENT, record, durable=True)
+    live.keep(False)

@@ -1,0 +1,243 @@
+import json
+import re
+from html import unescape
+from xml.etree import ElementTree
+
+import pytest
+from fake_results import info, results, run, runs
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from project import Project
+
+from loopscore.figures import dollars, number, percent
+from loopscore.measures.grading import Grade
+from loopscore.records import Scored
+from loopscore.results import wording
+from loopscore.results.models import read_summary
+from loopscore.results.rows import Spend
+from loopscore.results.summary import summarize
+from loopscore.text import one_line, printable
+from loopscore.views.files import markdown, render, write_reports
+from loopscore.views.terminal import print_summary
+
+NASTY = "[bold]x[/] \x1b[2J\x9b\x00\u202e <b>@ada</b> | #12 ]]> `*"
+GITHUB = MarkdownIt().enable(["table", "strikethrough"])
+
+
+@pytest.fixture
+def reported(tmp_path, capsys, monkeypatch):
+    """Every report's text, by file name."""
+    monkeypatch.setenv("COLUMNS", "80")
+
+    def report(all_runs, **options):
+        data = results(all_runs, tmp_path, **options)
+        summary = summarize(data)
+        write_reports(data.store, summary)
+        print_summary(summary)
+        files = {path.name: path.read_text() for path in tmp_path.iterdir()}
+        return files | {"terminal": capsys.readouterr().out}
+
+    return report
+
+
+def says(texts, phrase):
+    return all(
+        phrase in " ".join(unescape(texts[name]).split())
+        for name in ("terminal", "summary.md", "report.html")
+    )
+
+
+def answered(correctness, missed=()):
+    figures = {"correctness": correctness, "precision": 1, "file_coverage": 0.5, "symbol_coverage": 0.25}
+    result = Grade(**figures, missed=list(missed), extra=[]).as_measurement()
+    result.type = "answer"
+    return [Scored(name="Answer", hash="a", value=correctness, passed=not missed, result=result)]
+
+
+def test_the_summary_opens_with_the_verdict_and_then_the_table(reported):
+    plain = [run("plain", "main", n, n % 2, tokens=1000 + 10 * n) for n in range(1, 9)]
+    terse = [run("terse", "main", n, float(n > 2), tokens=600 + 10 * n) for n in range(1, 9)]
+    sentence, _, header = reported(plain + terse)["summary.md"].splitlines()[:3]
+    assert re.fullmatch(
+        r"Against plain, terse uses 38% fewer tokens \(3\d to 4\d%\) and costs 38% less .*; "
+        r"quality is inconclusive .* about \d+ more runs would settle it \(runCount \d+\)\.",
+        sentence,
+    )
+    columns = "Agent | Variant | Model | Overall | LLM Judge | Checks | Time (s) | Tokens | Lines | Est. cost"
+    assert header == f"| {columns} | Runs | Pass rate | Complexity |"
+
+
+def test_summary_json_has_the_promised_keys_and_null_for_the_unknown(reported, tmp_path):
+    data = json.loads(
+        reported(runs("a", [1, "error"], attempt=None, cost=None) + runs("b", [1], folder=tmp_path))[
+            "summary.json"
+        ]
+    )
+    promised = {
+        "variants": "name agent model runs errors overall judge checks passRate seconds tokens lines",
+        "runs": "variant task repeat status reused dir passed overall judge checks tokens toolCalls",
+        "comparisons": "variant baseline metric difference low high verdict",
+    }
+    assert all(set(keys.split()) <= data[part][0].keys() for part, keys in promised.items())
+    assert (data["format"], data["benchmark"], data["baseline"]) == (1, "demo", "a")
+    assert (data["variants"][0]["cost"], data["runs"][1]["overall"], data["runs"][1]["tokens"]) == (None,) * 3
+    assert (data["runs"][0]["tokens"]["total"], data["runs"][2]["dir"][:5]) == (1000, "runs/")
+
+
+def test_the_markdown_needs_nothing_but_summary_json(reported, tmp_path):
+    texts = reported(runs("a", [0, 1, "error"], "x") + runs("b", [1] * 3, "x") + runs("b", [1], "y"))
+    assert render("summary.md", read_summary(tmp_path / "summary.json")) == texts["summary.md"]
+
+
+def test_tasks_weigh_equally_and_errors_are_no_zeros():
+    variant = summarize(results(runs("a", [1, 1, 1], "x") + runs("a", [0, "error", "error"], "y"))).variants[
+        0
+    ]
+    assert (variant.overall, variant.pass_rate, variant.runs, variant.errors) == (0.5, 0.5, 4, 2)
+    assert variant.pass_at_k is None
+
+
+def test_pass_at_k_and_the_tasks_that_tell_nothing():
+    outcomes = {"easy": [1] * 5, "hard": [0] * 5, "mixed": [1, 1, 1, 1, 0], "rare": [1, 0, 0, 0, 0]}
+    tasks = summarize(
+        results([r for v in "ab" for t, own in outcomes.items() for r in runs(v, own, t)])
+    ).tasks
+    assert [task.always for task in tasks] == ["passes", "fails", None, None]
+    figures = [(task.variants["a"].pass_at_k, task.variants["a"].pass_all_k) for task in tasks]
+    assert figures == [(1, 1), (0, 0), (1, 0.4), (0.6, 0)]
+
+
+def test_a_mean_of_some_runs_an_estimate_and_the_cost_source_are_marked(reported):
+    texts = reported(runs("a", [1, 1], estimated=True) + runs("a", [1], first=3, cost=None))
+    assert says(texts, "≈$0.0100 (2 of 3 runs)") and says(texts, "≈1,000")
+    assert says(texts, "≈ is estimated") and says(texts, "Cost source: pricing")
+
+
+def test_the_judges_cost_stands_apart(reported):
+    texts = reported(runs("a", [1], judge=0.9, judge_cost=0.5))
+    assert says(texts, "Judge cost") and says(texts, "$0.50") and says(texts, "$0.0100")
+
+
+@pytest.mark.parametrize(
+    ("spend", "text"),
+    [
+        (Spend(), "$0.00"),
+        (Spend.of([None, None]), "an unknown amount"),
+        (Spend(dollars=1.5, known=3, unknown=2), "at least $1.50 (2 without a price)"),
+    ],
+)
+def test_an_unknown_spend_is_never_zero(spend, text):
+    data = results(runs("a", [1]))
+    data.spent.agents = spend
+    assert wording.bill(summarize(data).spent) == text
+
+
+def test_rounding_never_turns_a_little_into_none_or_most_into_all():
+    assert [percent(share) for share in (0, 0.001, 0.996, 0.9999, 1)] == [
+        *("0%", "0.1%", "99.6%", "99.99%", "100%")
+    ]
+    assert number(0.1 + 0.2 - 0.3) == "0.00"
+    assert (dollars(0.00002), number(-0.004)) == ("$0.00002", "-0.004")
+
+
+def test_questions_servers_and_skills_are_in_every_report(reported):
+    served = {"mcp_servers": ("index",), "skills": ("terse",)}
+    calls = {"tool_calls": {"index/find": 2, "bash": 1}, "skills_opened": ["terse"], "prepare_seconds": 75.0}
+    texts = reported(
+        [
+            run("control", "callers", 1, 0.5, measures=answered(0.5, ["load_config"])),
+            run("control", "callees", 1, 0, measures=answered(0, ["parse"]), status="timeout"),
+            run("indexed", "callers", 1, 1, measures=answered(1), **calls),
+            run("indexed", "callees", 1, 0, measures=answered(0, ["parse"]), skills_opened=[]),
+            run("unused", "callers", 1, 1, measures=answered(1)),
+        ],
+        variants=[info("control"), info("indexed", "control", **served), info("unused", "control", **served)],
+    )
+    for phrase in (
+        "index/find ×2",
+        "load_config",
+        "unused never called its server index",
+        "indexed opened the skill terse in 1 of 2 runs",
+        "indexed: prepare took 75.0 s",
+        "control: 1 run timed out, on callees",
+        "unused is scored on 1 of the 2 tasks",
+    ):
+        assert says(texts, phrase), phrase
+    assert "unused opened" not in texts["summary.md"]
+    assert "| indexed | control | callers | none | 1 task |" in texts["summary.md"]
+    assert "| Total | control | 0/2 | 25% | 100% | 50% | 25% | 1,000 | 10.0 |" in texts["summary.md"]
+    assert max(map(len, texts["terminal"].splitlines()[:-1])) <= 80  # the last is a path, which stays whole
+
+
+def test_against_a_ref_shows_unchanged_new_and_age_and_counts_shared_runs_once(reported):
+    shared = [
+        run(name, "main", n, 1, key=f"same-{n}", reused=True) for name in ("a@main", "a") for n in (1, 2)
+    ]
+    variants = [info("a@main", at_ref=True), info("a", "a@main"), info("b")]
+    texts = reported(shared + runs("b", [1, 0]), variants=variants, against="main")
+    assert json.loads(texts["summary.json"])["verdict"] == "unchanged"
+    for phrase in (
+        "a is unchanged from a@main",
+        "it is new since main",
+        "4 runs scored (2 reused)",
+        "days old",
+    ):
+        assert says(texts, phrase), phrase
+
+
+def test_junit_has_a_case_for_each_selected_run(reported):
+    all_runs = runs("a", [1, 0, "error", "pending", "skipped"]) + runs(
+        NASTY, ["error"], message=NASTY + "\udcff"
+    )
+    first, second = ElementTree.fromstring(reported(all_runs)["junit.xml"])
+    assert [[part.tag for part in case] for case in first.iter("testcase")] == [
+        *([], ["failure"], ["error"], ["skipped"])
+    ]
+    assert [first.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["4", "1", "1", "1"]
+    assert second.get("name") == printable(NASTY)
+
+
+def test_names_and_messages_cannot_steer_a_terminal(reported):
+    shown = reported(runs("a", [1]) + runs(NASTY, [1, "error"], message=NASTY))["terminal"]
+    assert "[bold]x[/]" in shown and "[2J" in shown
+    assert all(line.isprintable() for line in shown.splitlines())
+
+
+@settings(derandomize=True, deadline=None, max_examples=400)
+@given(st.lists(st.sampled_from([*"\\`*_[]()<>|~&#!-+=.:@$ \na1", "amp;", "http://", "<b>"])).map("".join))
+@example("1. x")
+@example("snake_case __bold__ ![a](b)")
+def test_any_text_stays_text_in_markdown(text):
+    for document in (f"{markdown(text)}\n", f"- {markdown(text)}\n", f"| a |\n|---|\n| {markdown(text)} |\n"):
+        inline = [token for token in GITHUB.parse(document) if token.type == "inline"]
+        parts = inline[-1].children if inline else []
+        assert {part.type for part in parts} <= {"text"}
+        assert "".join(part.content for part in parts).replace("\u200b", "") == one_line(text)
+
+
+@pytest.mark.parametrize(
+    "link", ["@ada", "#12", "GH-12", "https://a.example", "www.a.example", "a@b.example"]
+)
+def test_mentions_references_and_links_are_broken_up(link):
+    assert link not in GITHUB.render(markdown(f"see {link}"))
+
+
+def test_a_benchmark_with_nothing_scored_still_reports(reported):
+    assert says(reported(runs("a", ["pending"]) + runs("b", ["pending"])), "2 pending runs could change it")
+    assert says(reported(runs("a", ["skipped"])), "No run was selected")
+
+
+def test_the_scoreboard_survives_a_damaged_summary(reported, tmp_path, tmp_path_factory):
+    reported(runs("a", [0] * 5) + runs("b", [1] * 5))
+    project = Project(tmp_path_factory.mktemp("user"))
+    project.benchmark()
+    project.write("demo.bench.yaml", (project.folder / "b.bench.yaml").read_text())
+    project.write("results/b/summary.json", "{")
+    project.write("results/demo/summary.json", (tmp_path / "summary.json").read_text())
+    complaint, _, *rows = project.cli("scoreboard").splitlines()
+    assert [row.split()[:4] for row in rows] == [
+        ["demo", "a", "baseline", "0.00"],
+        ["demo", "b", "better", "1.00"],
+    ]
+    assert "summary.json is not a readable summary" in complaint
