@@ -88,9 +88,15 @@ class Usage(Record):
 
 
 class Step(Record):
+    """What a CLI does not show is None."""
+
     kind: Literal["user", "assistant", "tool"]
-    text: str
-    tool: str | None = None
+    text: str  # of a tool call: its arguments
+    tool: str | None = None  # a tool of an MCP server is "server/tool"
+    command: str | None = None  # where the call ran a shell command
+    output: str | None = None
+    failed: bool | None = None
+    time: datetime | None = None
 
 
 class Transcript(Stored):
