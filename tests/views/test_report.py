@@ -200,7 +200,7 @@ def test_junit_has_a_case_for_each_selected_run(reported):
 
 def test_names_and_messages_cannot_steer_a_terminal(reported):
     shown = reported(runs("a", [1]) + runs(NASTY, [1, "error"], message=NASTY))["terminal"]
-    assert "[bold]x[/]" in shown and "[2J" in shown
+    assert "[bold]x[/]" in shown and "[2J" not in shown
     assert all(line.isprintable() for line in shown.splitlines())
 
 
