@@ -4,7 +4,9 @@ import sys
 
 from loopscore.dodo import benchmark_tasks
 
-QUICK_TESTS = "tests/commands tests/spec tests/test_api.py tests/test_stored_formats.py tests/agents/test_cost.py"
+QUICK_TESTS = (
+    "tests/commands tests/spec tests/test_api.py tests/test_stored_formats.py tests/agents/test_cost.py"
+)
 DOIT_CONFIG = {"default_tasks": ["demo"], "backend": "sqlite3", "dep_file": ":memory:", "verbosity": 2}
 
 

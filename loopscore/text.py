@@ -13,6 +13,8 @@ CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff"
 CONTROL = re.compile(f"[{CONTROLS}]")
 # Also the marks that reverse the text around them, and two characters that XML forbids.
 UNPRINTABLE = re.compile(rf"[{CONTROLS}\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+# Colours, moves of the cursor, links and titles, as programs write them for a terminal.
+ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
 
 
 def plain(text: str) -> str:
@@ -21,8 +23,8 @@ def plain(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """For a report, which shows where a character was taken out."""
-    return UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+    """For a report, which drops colour codes and shows where any other character was taken out."""
+    return UNPRINTABLE.sub("\ufffd", ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n"))
 
 
 def one_line(text: str, limit: int | None = None) -> str:

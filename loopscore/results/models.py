@@ -102,6 +102,14 @@ class Counts(Record):
     skipped: int
 
 
+class Remark(Record):
+    """A note, with what the reports need to place it. A note without one is a warning about all runs."""
+
+    text: str
+    runs: dict[str, str] = Field(default_factory=dict)  # those it is about, as filters of the page's list
+    warns: bool = True  # it may undermine the decision, so it stands beside it
+
+
 class Summary(Stored):
     benchmark: str
     description: str | None
@@ -111,6 +119,7 @@ class Summary(Stored):
     withheld: bool
     headline: list[str]
     notes: list[str]
+    remarks: list[Remark] = Field(default_factory=list)
     margin: float | None
     k: int
     counts: Counts

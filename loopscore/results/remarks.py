@@ -7,7 +7,7 @@ from itertools import groupby
 
 from loopscore.figures import number, seconds
 from loopscore.results import wording
-from loopscore.results.models import Comparison, VariantSummary
+from loopscore.results.models import Comparison, Remark, VariantSummary
 from loopscore.results.rows import SCORED, Result
 from loopscore.text import listing, one_line, plural
 
@@ -33,47 +33,66 @@ def _age(moment: datetime) -> str:
     return plural(int(hours), "hour") if hours < 48 else plural(int(hours / 24), "day")
 
 
-def _on_variant(variant: VariantSummary, runs: Sequence[Result], all_tasks: int) -> Iterator[str]:
+def _on_variant(variant: VariantSummary, runs: Sequence[Result], all_tasks: int) -> Iterator[Remark]:
     name = variant.name
+
+    def remark(text: str, *, warns: bool = True, **filters: str) -> Remark:
+        return Remark(text=text, runs={"variant": name, **filters}, warns=warns)
+
     if 0 < (covered := len({run.task for run in runs if run.status in SCORED})) < all_tasks:
-        yield f"{name} is scored on {covered:,} of the {all_tasks:,} tasks; its means cover only those."
+        yield remark(
+            f"{name} is scored on {covered:,} of the {all_tasks:,} tasks; its means cover only those."
+        )
     for server in variant.mcp_servers:
         if variant.runs and not any(tool.startswith(f"{server}/") for tool in variant.mcp_calls):
-            yield f"{name} never called its server {server}."
+            yield remark(f"{name} never called its server {server}.")
     for skill, opened in variant.skills_opened.items():
         if opened is not None:
-            yield f"{name} opened the skill {skill} in {opened:,} of {plural(variant.runs, 'run')}."
+            yield remark(
+                f"{name} opened the skill {skill} in {opened:,} of {plural(variant.runs, 'run')}.",
+                warns=not opened,
+            )
     if variant.at_ref and variant.first_run and variant.last_run:
         ages = " to ".join(dict.fromkeys((_age(variant.last_run), _age(variant.first_run))))
-        yield f"The runs of {name} are {ages} old."
+        yield remark(f"The runs of {name} are {ages} old.", warns=False)
     if variant.prepare_seconds is not None:
-        yield f"{name}: prepare took {seconds(variant.prepare_seconds)} s, which is not in its Time."
+        yield remark(
+            f"{name}: prepare took {seconds(variant.prepare_seconds)} s, which is not in its Time.",
+            warns=False,
+        )
     if variant.passed_on_retry:
         retried = plural(variant.passed_on_retry, "failed run")
-        yield f"{name}: {retried} passed on retry; the figures keep the first attempt."
+        yield remark(
+            f"{name}: {retried} passed on retry; the figures keep the first attempt.",
+            warns=False,
+            status="failed",
+        )
     for status, verb in (("timeout", "timed out"), ("crashed", "crashed")):
         if tasks := [run.task for run in runs if run.status == status]:
             where = listing(list(dict.fromkeys(tasks)))
-            yield f"{name}: {plural(len(tasks), 'run')} {verb}, on {where}."
+            yield remark(f"{name}: {plural(len(tasks), 'run')} {verb}, on {where}.", status=status)
     if broken := sum(any(each.result.after_failed for each in run.measures) for run in runs):
-        yield f"{name}: commands.after failed in {plural(broken, 'run')}; the checks still scored them."
+        yield remark(
+            f"{name}: commands.after failed in {plural(broken, 'run')}; the checks still scored them."
+        )
     if cut := sum(bool(run.agent and run.agent.snapshot.too_deep) for run in runs):
-        yield f"{name}: {plural(cut, 'run')} left folders too deep to copy, whose ends were deleted."
+        yield remark(f"{name}: {plural(cut, 'run')} left folders too deep to copy, whose ends were deleted.")
     errors = Counter(one_line(run.message or "no message", 300) for run in runs if run.status == "error")
     for message, count in errors.most_common(3):
-        yield f"{name}: {plural(count, 'error')}: {message}"
+        yield remark(f"{name}: {plural(count, 'error')}: {message}", status="error")
 
 
-def _later_looks(comparisons: Sequence[Comparison]) -> Iterator[str]:
+def _later_looks(comparisons: Sequence[Comparison]) -> Iterator[Remark]:
     for found in comparisons:
         if found.metric == "overall" and found.look > 1 and found.level:
             stricter = f"so a verdict needs p ≤ {number(found.level, 4)}"
-            yield f"{found.variant}: runs were added after a look (this is look {found.look}), {stricter}."
+            text = f"{found.variant}: runs were added after a look (this is look {found.look}), {stricter}."
+            yield Remark(text=text, runs={"variant": found.variant}, warns=False)
 
 
 def notes(
     variants: Sequence[VariantSummary], comparisons: Sequence[Comparison], runs: Sequence[Result]
-) -> Iterator[str]:
+) -> Iterator[Remark]:
     yield from _later_looks(comparisons)
     all_tasks = len({run.task for run in runs if run.status in SCORED})
     for variant in variants:

@@ -159,6 +159,7 @@ def summarize(results: Results) -> Summary:
         "new" if variants and all(variant.new for variant in variants) else "none"
     )
     baseline = next((info.baseline for info in results.variants if info.baseline), None)
+    remarked = list(remarks.notes(variants, comparisons, results.runs))
     return Summary(
         benchmark=results.benchmark,
         description=results.description,
@@ -167,7 +168,8 @@ def summarize(results: Results) -> Summary:
         verdict=next((verdict for verdict in WEAKEST_FIRST if verdict in verdicts), uncompared),
         withheld=any(found.verdict == "withheld" for found in comparisons),
         headline=remarks.headline(variants, comparisons, results.against),
-        notes=[*map(printable, results.notes), *remarks.notes(variants, comparisons, results.runs)],
+        notes=[*map(printable, results.notes), *(each.text for each in remarked)],
+        remarks=remarked,
         margin=results.options.margin,
         k=k,
         counts=_distinct_counts(results.runs),
