@@ -44,8 +44,9 @@ class Project:
 
     def benchmark(self, query="echo done > out.txt", check="test -f out.txt", options=(), agent=(), **keys):
         """Writes b.bench.yaml. The query is a shell script that the agent runs, with $REPEAT set."""
+        usual = {"runCount": 2, "writable": [str(self.logs)], "passEnv": ["STARTS"]}
         document = {
-            "options": {"runCount": 2, "writable": [str(self.logs)], **dict(options)},
+            "options": {key: value for key, value in (usual | dict(options)).items() if value is not None},
             "variantDefaults": {
                 "agent": {"type": "command", "cmd": "sh", "args": ["agent.sh", "{repeat}"], **dict(agent)},
                 **({"query": query} if query else {}),

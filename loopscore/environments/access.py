@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from loopscore.git import Repository
-from loopscore.spec.models import SandboxMode
+from loopscore.spec.models import Network, SandboxMode, Task
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,15 @@ class Access:
 class Seal:
     """How a benchmark asks for its runs to be confined."""
 
-    mode: SandboxMode = "auto"
+    mode: SandboxMode = "required"
     readable: tuple[Path, ...] = ()
     writable: tuple[Path, ...] = ()
+    pass_env: tuple[str, ...] = ()  # names and globs
+    network: Network = "open"
+    hosts: tuple[str, ...] = ()
+
+    def on(self, task: Task) -> "Seal":
+        return replace(self, network=task.network or self.network, hosts=(*self.hosts, *task.hosts))
 
 
 @dataclass(frozen=True)

@@ -266,10 +266,9 @@ def test_without_bubblewrap_auto_says_so_once_and_required_refuses(project):
     project.env["PATH"] = f"{project.root}/bin:{project.env['PATH']}"
     project.benchmark(options={"sandbox": "required"})
     assert project.run(code=2) == 0
-    assert "b.bench.yaml:5: no sandbox: bwrap: no namespaces here" in project.output
+    assert "b.bench.yaml:7: no sandbox: bwrap: no namespaces here" in project.output
     assert not project.results.parent.exists()
-    project.benchmark()
-    assert project.run() == 2
+    assert project.run("--sandbox", "auto") == 2
     assert project.output.count("Agents run unconfined") == 1
 
 
