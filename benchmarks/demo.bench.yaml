@@ -5,6 +5,7 @@ description: >-
 
 options:
   runCount: 8
+  sandbox: auto
 
 variantDefaults:
   agent:

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 from model_server import Say, Shell
-from project import BIN
+from project import AGENT, BIN
 from real_clis import agent_block, environment, installed, serving
 from releases import RELEASES, Release
 
@@ -100,7 +100,8 @@ def test_redos_errors_and_rechecks_count_as_they_did(project, release):
         counting_judge(project),
     ]
     query = f"{PAID} test $REPEAT = 1 -o -f {project.logs}/good && touch out.txt; true"
-    project.benchmark(query, variants=variants, measure=measure)
+    project.write("agent.sh", AGENT.replace("$STARTS", str(project.logs)))
+    project.benchmark(query, options={"passEnv": None}, variants=variants, measure=measure)
     for flags in ([], ["--fresh", "--variant", "built"], ["--rerun", "checks"]):
         release.cli(project, "run", "b", *flags)
     (project.logs / "good").touch()

@@ -62,6 +62,9 @@ OPTIONS = {
     "fail_on": click.option(
         "--fail-on", type=click.Choice(["worse", "unproven"]), help="Exit with 3 on this."
     ),
+    "sandbox": click.option(
+        "--sandbox", type=click.Choice(["required", "auto", "off"]), help="Overrides options.sandbox."
+    ),
     "cluster": click.option("--cluster", metavar="ADDRESS", help="Send runs to this Dask scheduler."),
     "target": click.option("--target", metavar="TASK", help="Make just this one of `plan --tasks`."),
 }

@@ -16,7 +16,7 @@ MOST_REASONS = 8
 
 @click.command(cls=Guarded)
 @FILE
-@options("variant", "task", "runs", "model", "against", "shard", "rerun", "fresh", "jobs")
+@options("variant", "task", "runs", "model", "against", "shard", "rerun", "fresh", "jobs", "sandbox")
 @click.option("--tasks", "list_tasks", is_flag=True, help="List the doit tasks and their targets.")
 def plan(file: Path, list_tasks: bool, **choices: Any) -> None:
     """Say what would run and why. Starts no agent."""

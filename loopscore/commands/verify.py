@@ -12,7 +12,7 @@ from loopscore.errors import DONE, INCOMPLETE
 
 @click.command(cls=Guarded)
 @FILE
-@options("variant", "task", "jobs")
+@options("variant", "task", "jobs", "sandbox")
 def verify(file: Path, **choices: Any) -> int:
     """Prove the tasks against their solutions. Costs nothing."""
     verdicts = []

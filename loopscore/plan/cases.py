@@ -17,7 +17,7 @@ from loopscore.plan.case import Blinding, Case, PlannedMeasure
 from loopscore.plan.resolve import Resolver
 from loopscore.spec.document import Document, Place
 from loopscore.spec.merging import commands_of
-from loopscore.spec.models import Layer, MeasureBlock, Task, Variant
+from loopscore.spec.models import Layer, MeasureBlock, Options, Task, Variant
 from loopscore.text import fingerprint
 
 T = TypeVar("T")
@@ -44,16 +44,21 @@ class PlannedVariant:
 
 
 class CaseMaker:
-    def __init__(self, resolver: Resolver, variants: Sequence[PlannedVariant]) -> None:
+    def __init__(self, resolver: Resolver, variants: Sequence[PlannedVariant], options: Options) -> None:
         self._resolver, self._variants = resolver, variants
         self._agent = functools.cache(self._plan_agent)
         self._distinct_agents: dict[tuple[int, str], AgentSetup] = {}
         self._measure = functools.cache(self._plan_measure)
         # For errors that are only found when an agent is about to start.
         self.places: dict[AgentSetup, tuple[Document, Place]] = {}
-        options, resolve = resolver.benchmark.file.options, resolver.benchmark.resolve
+        resolve = resolver.benchmark.resolve
         self._seal = Seal(
-            options.sandbox, tuple(map(resolve, options.readable)), tuple(map(resolve, options.writable))
+            mode=options.sandbox,
+            readable=tuple(map(resolve, options.readable)),
+            writable=tuple(map(resolve, options.writable)),
+            pass_env=tuple(options.pass_env),
+            network=options.network,
+            hosts=tuple(options.hosts),
         )
 
     def cases(self) -> list[Case]:
@@ -179,7 +184,7 @@ class CaseMaker:
             project=self._resolver.benchmark.project,
             folder=self._resolver.folder,
             environment=environment,
-            seal=self._seal,
+            seal=self._seal.on(task.spec),
             recipe=recipe,
             before=before,
             agent=agent,

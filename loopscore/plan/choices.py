@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from loopscore.errors import BadInput
-from loopscore.spec.models import Dollars
+from loopscore.spec.models import Dollars, SandboxMode
 from loopscore.spec.scalars import Lines
 from loopscore.text import suggest
 
@@ -39,6 +39,7 @@ class Choices(BaseModel):
     jobs: int | None = Field(None, ge=1)
     max_cost: Dollars | None = None
     fail_on: Literal["worse", "unproven"] | None = None
+    sandbox: SandboxMode | None = None
     cluster: str | None = None
     target: str | None = None  # the one doit task to make
     invocation: str | None = None  # a name that several share, if they are to count as one

@@ -80,7 +80,9 @@ def read_file(path: Path) -> Benchmark:
 def planned(benchmark: Benchmark, choices: Choices) -> Iterator[Plan]:
     """The plan. With --against, the files of that ref exist until the block ends."""
     options = benchmark.file.options
-    options = options.model_copy(update={"run_count": choices.runs or options.run_count})
+    options = options.model_copy(
+        update={"run_count": choices.runs or options.run_count, "sandbox": choices.sandbox or options.sandbox}
+    )
     _check_size(benchmark, options, choices)
     names = [variant.name for variant in benchmark.variants]
     chosen = matching(choices.variant, names, "--variant")
@@ -97,7 +99,7 @@ def planned(benchmark: Benchmark, choices: Choices) -> Iterator[Plan]:
                 variants += [replace(each, name=f"{each.name}@{ref}") for each in kept]
             baselines = _against(ref, names, {variant.name for variant in variants})
             chosen |= {f"{name}@{ref}" for name in chosen}
-        maker = CaseMaker(resolvers[0], variants)
+        maker = CaseMaker(resolvers[0], variants, options)
         cases = maker.cases()
         yield Plan(
             benchmark=benchmark,

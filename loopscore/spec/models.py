@@ -1,5 +1,6 @@
 """The shape of a benchmark file. Field descriptions become the JSON schema's editor help."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -43,6 +44,21 @@ def _variable(name: str) -> str:
     return name
 
 
+def _variables(patterns: list[str]) -> list[str]:
+    for pattern in patterns:
+        if not re.fullmatch(r"[\w*?.\[\]!-]+", pattern):
+            raise ValueError(f'"{pattern}" is not the name of a variable, or a glob such as NPM_*')
+    return patterns
+
+
+def _hosts(hosts: list[str]) -> list[str]:
+    for host in hosts:
+        found = re.fullmatch(r"(\*\.)?[\w.-]+|([\w.-]+|\[[\da-fA-F:]+\]):(?P<port>\d+)", host, re.ASCII)
+        if not found or not 0 < int(found["port"] or 1) < 2**16:
+            raise ValueError(f'"{host}" is not a host; write example.com, *.example.com or localhost:5432')
+    return hosts
+
+
 def _agent_type(name: str, info: ValidationInfo) -> str:
     name = SYNONYMS.get(name, name)
     if info.context and name not in info.context.agents:
@@ -57,6 +73,8 @@ Variables = dict[Annotated[str, AfterValidator(_variable)], Text]
 Seconds = Annotated[float, Field(gt=0, le=1_000_000)]
 Dollars = Annotated[float, Field(ge=0)]
 SandboxMode = Literal["auto", "required", "off"]
+Network = Literal["open", "closed", "host"]
+Hosts = Annotated[Lines, AfterValidator(_hosts)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -246,6 +264,8 @@ class Task(Layer, TaskEntry):
     solution: Solution | None = Field(None, description="For `loopscore verify` only.")
     measure: list[AnyMeasure] = Field([], description="Added to the benchmark's.")
     environment: AnyEnvironment | None = Field(None, description="In place of the benchmark's.")
+    network: Network | None = Field(None, description="In place of options.network.")
+    hosts: Hosts = Field([], description="Added to options.hosts.")
 
     def tasks(self, folder: Path) -> Iterable["Task"]:
         return [self]
@@ -260,9 +280,14 @@ class Options(Section):
     max_cost: Dollars | None = Field(None, description="Dollars one invocation may spend, judge included.")
     stop_early: bool = Field(False, description="Stop once the verdicts on Overall are in.")
     margin: float | None = Field(None, gt=0, description="A difference in Overall within this is equivalent.")
-    sandbox: SandboxMode = "auto"
+    sandbox: SandboxMode = "required"
     readable: Lines = Field([], description="Further paths that the sandbox shows.")
     writable: Lines = Field([], description="Further paths that the sandbox may write.")
+    pass_env: Annotated[Lines, AfterValidator(_variables)] = Field(
+        [], description="Further variables that runs get: names or globs."
+    )
+    network: Network = Field("open", description="closed: only the agent's provider. host: this machine's.")
+    hosts: Hosts = Field([], description="Further hosts that runs reach; host:port carries plain TCP.")
 
     @property
     def jobs(self) -> int:
