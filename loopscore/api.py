@@ -7,7 +7,6 @@ named by `name`, and its relative paths start at `folder`. The other keywords ar
 import contextlib
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +30,6 @@ from loopscore.spec.benchmark import Benchmark, read_benchmark
 from loopscore.spec.discovery import find
 from loopscore.spec.document import Document
 from loopscore.store import Attempt
-from loopscore.text import suggest
 from loopscore.views.files import write_reports
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Benchmark
@@ -99,19 +97,30 @@ def verify(benchmark: Source, *, rounds: int = 1, **options: Any) -> Iterator[Pr
 def stored_run(benchmark: Source, name: str, **options: Any) -> Iterator[stored.StoredRun]:
     """`name` is variant/task/repeat, or an attempt's folder. A folder needs no plan."""
     attempt = Attempt.at(Path(name)) or Attempt.at(load(benchmark).results / name)
-    if attempt:
-        with stored.from_its_folder(attempt) as found:
-            if found.case:
-                yield found
-                return
-    with opened(benchmark, **options) as made, Machine.of(made) as machine:
-        ledger = Ledger(made)
-        if known := stored.in_ledger(ledger, name):
-            yield stored.StoredRun(known[0].label, attempt or known[1], known[0].case, machine)
-        elif attempt:
-            yield replace(found, machine=machine)
-        else:
-            raise BadInput(f'no run "{name}"; {suggest(name, (each.label for each in ledger.runs))}')
+    with contextlib.ExitStack() as stack:
+        alone = stack.enter_context(stored.from_its_folder(attempt)) if attempt else None
+        try:
+            # Today's plan has the case of an attempt that 0.3 stored, unless the benchmark has changed.
+            found = alone if alone and alone.case else _in_plan(stack, benchmark, name, attempt, options)
+        except BadInput:
+            if not alone:
+                raise
+            found = alone
+        yield found
+
+
+def _in_plan(
+    stack: contextlib.ExitStack,
+    benchmark: Source,
+    name: str,
+    attempt: Attempt | None,
+    options: dict[str, Any],
+) -> stored.StoredRun:
+    ledger = Ledger(stack.enter_context(opened(benchmark, **options)))
+    run, counted = stored.in_ledger(ledger, name)
+    return stored.StoredRun(
+        run.label, attempt or counted, run.case, stack.enter_context(Machine.of(ledger.plan))
+    )
 
 
 def opened(benchmark: Source, **options: Any) -> contextlib.AbstractContextManager[Plan]:

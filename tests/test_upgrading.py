@@ -112,3 +112,33 @@ def test_redos_errors_and_rechecks_count_as_they_did(project, release):
     project.run()
     assert starts(project) == started
     assert figures(project.summary) == before
+
+
+def test_runs_stay_when_after_is_edited_later(project, release):
+    def write(*after):
+        project.benchmark(check="test -f built", defaults={"commands": {"after": list(after)}})
+
+    write("touch built")
+    release.cli(project, "run", "b")
+    for after, passes in (
+        (["touch built"], True),
+        (["touch other"], False),
+        ([], False),
+        (["touch built"], True),
+    ):
+        write(*after)
+        assert project.run() == 0
+        assert project.column("passed") == [passes] * 2
+
+
+def test_a_store_under_a_name_that_was_cut_at_its_dot_is_found(project, release):
+    project.benchmark(f"test -f {project.logs}/good && touch out.txt; true")
+    (project.folder / "b.bench.yaml").rename(project.folder / "gpt-5.4.bench.yaml")
+    release.cli(project, "run", "gpt-5.4.bench.yaml")
+    (project.logs / "good").touch()
+    release.cli(project, "run", "gpt-5.4.bench.yaml", "--rerun", "failed")
+    before = figures(json.loads((project.folder / "results/gpt-5/summary.json").read_text()))
+    project.cli("clean", "--yes")
+    project.cli("run", "gpt-5.4")
+    assert figures(json.loads((project.folder / "results/gpt-5.4/summary.json").read_text())) == before
+    assert project.starts() == 4

@@ -86,13 +86,20 @@ def execute(
 
     define = partial(Task, io={"capture": False})
     tasks = []
+    # The sides of --against can share an agent's run and differ in `after`. doit wants one task to a target.
+    makers = {node.target: node for chain in chains for node in chain}
     for chain in chains:
         setup: list[str] = []  # unlike a task_dep, it is passed over when the task itself is up to date
         for node in chain:
             actions = [action(perform, node)]
+            targets = [str(node.target)] if makers[node.target] is node else []
             tasks.append(
                 define(
-                    node.name, actions, targets=[str(node.target)], setup=setup, uptodate=[node.is_up_to_date]
+                    node.name,
+                    actions,
+                    targets=targets,
+                    setup=setup,
+                    uptodate=[node.is_up_to_date()],
                 )
             )
             setup = [node.name]

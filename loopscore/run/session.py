@@ -216,10 +216,8 @@ class Session:
         )
 
     def _wait_for_others(self) -> None:
-        if self._elsewhere:
-            self._progress.say(
-                f"Waiting for {plural(len(self._elsewhere), 'run')} that another invocation has started."
-            )
+        if runs := {run.key for _, run in self._elsewhere}:
+            self._progress.say(f"Waiting for {plural(len(runs), 'run')} that another invocation has started.")
         while self._elsewhere and not stopping.is_set():
             store, run = self._elsewhere[-1]
             if held := store.lock(run.key):

@@ -18,6 +18,7 @@ from loopscore.run.stages import restore
 from loopscore.secrets import Secrets
 from loopscore.spec.variables import load_environment
 from loopscore.store import Attempt, repeat_in
+from loopscore.text import suggest
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def from_its_folder(attempt: Attempt) -> Iterator[StoredRun]:
         yield StoredRun(label, attempt, case, machine)
 
 
-def in_ledger(ledger: Ledger, name: str) -> tuple[Run, Attempt] | None:
+def in_ledger(ledger: Ledger, name: str) -> tuple[Run, Attempt]:
     """A run is `variant/task/repeat`, less a repeat of 1 or an only task; or a stored folder."""
     parts, only_task = Path(name).parts, len(ledger.plan.benchmark.tasks) == 1
     for run in ledger.runs:
@@ -92,4 +93,4 @@ def in_ledger(ledger: Ledger, name: str) -> tuple[Run, Attempt] | None:
             if attempt := standing.counted or standing.latest:
                 return run, attempt
             raise BadInput(f"{run.label} has not been run")
-    return None
+    raise BadInput(f'no run "{name}"; {suggest(name, (run.label for run in ledger.runs))}')

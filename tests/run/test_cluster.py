@@ -124,3 +124,34 @@ def test_runs_that_finish_after_the_client_was_killed_are_collected_and_ctrl_c_e
     (project.logs / "go").touch()
     assert project.run("--cluster", address) == 0
     assert project.column("passed") == [True, True]
+
+
+def test_a_run_that_may_have_finished_on_a_cluster_is_not_paid_for_again_without_it(project, cluster):
+    address, _ = cluster
+    project.benchmark(
+        'until test -f "$STARTS/go"; do sleep 0.1; done; touch out.txt', options={"runCount": 1}
+    )
+    process = project.start("run", "b", "--cluster", address)
+    wait_until(lambda: project.starts() or process.poll() is not None)
+    time.sleep(0.5)
+    process.kill()
+    process.wait()
+    (project.logs / "go").touch()
+    assert project.run(code=1) == 0
+    assert f"--cluster {address}" in project.summary["runs"][0]["message"]
+    assert project.run("--cluster", address) == 0
+    assert project.column("passed") == [True]
+
+
+def test_a_worker_on_the_same_machine_runs_and_cannot_see_the_project(project):
+    script = """if True:
+        import subprocess
+        from distributed import LocalCluster
+        local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+        with LocalCluster(processes=False, n_workers=1, **local) as c:
+            exit(subprocess.run(["loopscore", "run", "b", "--cluster", c.scheduler_address]).returncode)
+    """
+    project.write("answer.txt", "42")
+    project.benchmark(f"cat {project.folder}/answer.txt > out.txt; true", "test -f out.txt -a ! -s out.txt")
+    project.cli("-c", script, program="python")
+    assert project.column("passed") == [True, True]
