@@ -102,7 +102,7 @@ def test_editing_after_scores_again_and_starts_no_agent(project):
     project.run()
     write("touch built")
     assert project.run("--against", "main") == 0
-    assert project.column("passed") == [False, False, True, True]
+    assert {v["name"]: v["passRate"] for v in project.summary["variants"]} == {"a@main": 0, "a": 1}
     assert project.summary["verdict"] == "inconclusive"
 
 
