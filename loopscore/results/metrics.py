@@ -20,11 +20,14 @@ class Metric:
         return self.amount is None
 
 
+def _points(share: float) -> str:
+    return percent(share).replace("%", " pts")
+
+
+RULE = "rule:"
 METRICS = {
     "overall": Metric("Overall", lambda run: run.overall, number),
-    "passRate": Metric(
-        "Pass rate", lambda run: run.passed, lambda share: percent(share).replace("%", " pts")
-    ),
+    "passRate": Metric("Pass rate", lambda run: run.passed, _points),
     "tokens": Metric(
         "Tokens",
         lambda run: run.tokens.total if run.tokens else None,
@@ -39,3 +42,11 @@ METRICS = {
         ("takes {} less time", "takes {} more time"),
     ),
 }
+
+
+def metric(name: str) -> Metric:
+    """One of METRICS, or `rule:NAME`."""
+    if not name.startswith(RULE):
+        return METRICS[name]
+    rule = name.removeprefix(RULE)
+    return Metric(f"Rule: {rule}", lambda run: getattr(run, "rules", {}).get(rule), _points)

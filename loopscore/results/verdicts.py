@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import count
 from math import ceil, isfinite, sqrt
-from typing import Literal
 
 from loopscore.results.metrics import METRICS
-from loopscore.results.models import Comparison, Estimate, Summary, Verdict
+from loopscore.results.models import Comparison, Estimate, Verdict
 from loopscore.results.pairs import Pair, Values, pairs_of
 from loopscore.results.rows import SCORED, Results
 from loopscore.stats.intervals import Sample, z_score
@@ -131,11 +130,11 @@ class Finding:
             if verdict not in ("withheld", "unchanged"):
                 ends = sample.relative_interval(self.strictest, self.level, verdict != "inconclusive")
                 found.relative_low, found.relative_high = map(_finite, ends)
-        if verdict == "inconclusive":
+        if verdict not in ("withheld", "unchanged"):
             found.detectable = sample.detectable(self.level)
-            if needed := self._run_count_needed(sample):
-                found.run_count_needed = needed
-                found.more_runs = sum(2 * needed - ours - theirs for ours, theirs in sample.sizes)
+        if verdict == "inconclusive" and (needed := self._run_count_needed(sample)):
+            found.run_count_needed = needed
+            found.more_runs = sum(2 * needed - ours - theirs for ours, theirs in sample.sizes)
         return found
 
 
@@ -166,10 +165,11 @@ def is_settled(results: Results) -> bool:
     )
 
 
-def gate_fails(summary: Summary, gate: Literal["worse", "unproven"]) -> bool:
-    if gate == "worse":
-        return summary.verdict == "worse"
-    return summary.verdict not in ("better", "equivalent", "unchanged", "new")
+def is_shown_worse(results: Results, name: str, than: str, rivals: int) -> bool:
+    infos = [next(info for info in results.variants if info.name == each) for each in (name, than)]
+    sides = [[run for run in results.runs if run.variant == each] for each in (name, than)]
+    pair = Pair(results, infos, sides, ("error", "pending"))
+    return Finding(Values(pair, "overall"), pair.look.level(rivals), rivals).estimate.verdict == "worse"
 
 
 def runs_needed_for_gate(results: Results) -> int | None:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from loopscore.figures import UNKNOWN, dollars, marked, percent, signed
-from loopscore.results.metrics import METRICS
+from loopscore.results.metrics import RULE, metric
 from loopscore.results.models import Comparison, Counts, Estimate
 from loopscore.results.rows import Bill, Spend
-from loopscore.text import plural
+from loopscore.text import listing, plural
 
 
 def _span(low: float | None, high: float | None, show: Callable[[float], str]) -> str:
@@ -17,36 +17,96 @@ def _span(low: float | None, high: float | None, show: Callable[[float], str]) -
     return f"{signed(low, show).removesuffix(' pts')} to {signed(high, show)}"
 
 
-def difference(estimate: Estimate, metric: str = "overall") -> str:
-    return UNKNOWN if estimate.difference is None else signed(estimate.difference, METRICS[metric].show)
+def verdict(name: str) -> str:
+    return "no worse" if name == "noWorse" else name
 
 
-def interval(estimate: Estimate, metric: str = "overall") -> str:
-    return _span(estimate.low, estimate.high, METRICS[metric].show)
+def difference(estimate: Estimate, name: str = "overall") -> str:
+    return UNKNOWN if estimate.difference is None else signed(estimate.difference, metric(name).show)
+
+
+def interval(estimate: Estimate, name: str = "overall") -> str:
+    return _span(estimate.low, estimate.high, metric(name).show)
+
+
+def similar(found: Comparison) -> str:
+    """The interval for tasks like these, if there is one."""
+    if found.similar_low is None:
+        return ""
+    return _span(found.similar_low, found.similar_high, metric(found.metric).show)
+
+
+def _loss_ruled_out(found: Comparison) -> str:
+    floor = found.low if found.floor is None else found.floor
+    if floor is None or floor >= 0:
+        return "any loss is ruled out" if floor is not None else "no loss is ruled out"
+    return f"a loss of more than {metric(found.metric).show(-floor)} is ruled out"
+
+
+def certainty(found: Comparison) -> str:
+    """How sure a decision for this variant is, here and elsewhere."""
+    if found.verdict == "better":
+        here = f"On these tasks its gain in Overall is {interval(found)}"
+    else:
+        here = f"On these tasks {_loss_ruled_out(found)}"
+    if found.similar_low is None:
+        return f"{here}; they are too few to speak for others."
+    doubt = ", so it may not carry over" if found.verdict == "better" and found.similar_low <= 0 else ""
+    return f"{here}; on tasks like these the difference is {similar(found)}{doubt}."
 
 
 def outlook(found: Comparison) -> str:
     """What stands between a comparison and its verdict."""
     if found.verdict != "inconclusive" or found.reason:
         return found.reason or ""
+    show = metric(found.metric).show
     if found.detectable is None:
         sight = "too few runs to find any difference"
-    elif found.detectable:
-        sight = f"these runs could find a difference of about {METRICS[found.metric].show(found.detectable)}"
-    else:
+    elif not found.detectable:
         return "no run differed"
-    if found.more_runs:
-        more = plural(found.more_runs, "more run")
-        return f"{sight}; about {more} would settle it (runCount {found.run_count_needed})"
-    if found.detectable and found.metric == "overall":
-        return f"{sight}, and the observed one is too small to chase with more"
-    return sight
+    elif found.metric == "overall" and found.low is not None and found.high is not None:
+        sight = f"that rules out a loss beyond {show(abs(found.low))} and a gain beyond {show(found.high)}"
+    else:
+        sight = f"these runs could find a difference of about {show(found.detectable)}"
+    if not found.more_runs:
+        return sight
+    more = f"{'up to' if found.at_most else 'about'} {plural(found.more_runs, 'more run')}"
+    price = "at an unknown cost" if found.more_dollars is None else f"for {dollars(found.more_dollars)}"
+    return (
+        f"{sight}; {more} {price} (runCount {found.run_count_needed}) "
+        "might decide it, if the observed difference is the true one"
+    )
 
 
-def _amount(found: Comparison) -> str:
-    less, more = METRICS[found.metric].amount or ("", "")
+def _subject(found: Comparison) -> str:
+    return f'the rule "{found.metric.removeprefix(RULE)}"' if found.metric.startswith(RULE) else "Overall"
+
+
+def failed_gate(failures: Sequence[Comparison]) -> str:
+    causes = [f"{each.variant} is {each.verdict} on {_subject(each)}" for each in failures]
+    return f"The gate failed: {listing(causes) or 'nothing was compared'}."
+
+
+def passed_gate(gated: Sequence[Comparison]) -> str:
+    """With what it could have caught, for the comparison that could catch least."""
+    tested = [found for found in gated if found.verdict != "unchanged" and found.difference is not None]
+    if not tested:
+        return "The gate passed, with no change to test."
+    sights = []
+    for name in dict.fromkeys(found.metric for found in tested):
+        own = [found for found in tested if found.metric == name]
+        if all(found.detectable for found in own):
+            size = metric(name).show(max(found.detectable or 0 for found in own))
+            sights.append(f"a drop of {size} on {_subject(own[0])}")
+    if not sights:
+        return "The gate passed, but these runs are too few to be likely to catch any drop."
+    return f"The gate passed. Four times in five it would catch {_joined(sights)}; a smaller one may pass."
+
+
+def amount(found: Comparison) -> str:
+    less, more = metric(found.metric).amount or ("", "")
     if found.relative is None or found.difference is None:
-        size, ends = METRICS[found.metric].show(abs(found.difference or 0)), ""
+        size, ends = metric(found.metric).show(abs(found.difference or 0)), ""
     else:
         size = percent(abs(found.relative))
         shares = sorted(abs(end) for end in (found.relative_low, found.relative_high) if end is not None)
@@ -58,6 +118,10 @@ def _amount(found: Comparison) -> str:
     return f"{phrase} ({aside})" if aside else phrase
 
 
+def _how_often(found: Comparison) -> str:
+    return f"{'more' if found.verdict == 'better' else 'less'} often ({interval(found, found.metric)})"
+
+
 def sentence(comparisons: Sequence[Comparison]) -> str:
     """One variant against its baseline, from its comparisons on every metric."""
     by_metric = {found.metric: found for found in comparisons}
@@ -66,15 +130,21 @@ def sentence(comparisons: Sequence[Comparison]) -> str:
     if overall.verdict == "unchanged":
         return f"{variant} is unchanged from {baseline}."
     decided = [found for found in comparisons if found.verdict in ("better", "worse")]
-    clauses = [_amount(found) for found in decided if METRICS[found.metric].amount]
+    clauses = [amount(found) for found in decided if metric(found.metric).amount]
+    clauses += [
+        f"keeps {_subject(found)} {_how_often(found)}" for found in decided if found.metric.startswith(RULE)
+    ]
     figures = f"Overall {difference(overall)}, {interval(overall)}"
     if overall.verdict not in ("inconclusive", "withheld"):
         relation = "to" if overall.verdict == "equivalent" else "than"
+        if overall.verdict == "noWorse":
+            figures = f"Overall {difference(overall)}; {_loss_ruled_out(overall)}"
         rest = f"; it {_joined(clauses)}" if clauses else ""
-        return f"{variant} is {overall.verdict} {relation} {baseline} ({figures}){rest}."
+        return (
+            f"{variant} is {verdict(overall.verdict)} {relation} {baseline} on these tasks ({figures}){rest}."
+        )
     if pass_rate in decided:
-        often = "more" if pass_rate.verdict == "better" else "less"
-        clauses.insert(0, f"passes {often} often ({interval(pass_rate, 'passRate')})")
+        clauses.insert(0, f"passes {_how_often(pass_rate)}")
     opening = (
         f"Against {baseline}, {variant} {_joined(clauses)};" if clauses else f"{variant} against {baseline}:"
     )

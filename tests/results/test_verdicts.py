@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from project import ROOT
 
+from loopscore.results.gate import gate_fails
 from loopscore.results.rows import TaskInfo
 from loopscore.results.summary import summarize
-from loopscore.results.verdicts import compare, gate_fails, is_settled, runs_needed_for_gate
+from loopscore.results.verdicts import compare, is_settled, runs_needed_for_gate
 
 
 def found(all_runs, metric="overall", **options):
