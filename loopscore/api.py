@@ -15,6 +15,7 @@ from loopscore.plan.case import KINDS
 from loopscore.plan.choices import Choices
 from loopscore.plan.plan import Plan, planned, read_file
 from loopscore.process import stopping_on_signals
+from loopscore.results import history
 from loopscore.results.collection import results_of
 from loopscore.results.gate import check_gate, concluded
 from loopscore.results.ledger import Ledger
@@ -70,6 +71,7 @@ def run(benchmark: Source, **options: Any) -> Summary:
             ).run()
     if summary.exit_code == INTERRUPTED:
         raise RunInterrupted(summary)
+    history.keep(summary)
     return summary
 
 
@@ -84,6 +86,7 @@ def results(benchmark: Source, **options: Any) -> Summary:
     summary = concluded(ledger, found)
     write_reports(ledger.store, summary)
     ledger.save()
+    history.keep(summary)
     return summary
 
 

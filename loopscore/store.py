@@ -49,6 +49,7 @@ DISPATCH = "cluster.json"
 UNSTARTED = "unstarted"  # there while only the workspace has been asked for
 SUMMARY = "summary.json"
 PAGE = "report.html"
+HISTORY = "history"
 NAME = re.compile(r"\d{8}T\d{6}\.\d{6}-\w+")
 MAY_BE_PAID = re.compile(r"(?!score-|error-|shell-).+-(\w+)\.json")
 PROCESS = secrets.token_hex(4)
@@ -309,6 +310,16 @@ class Store:
         self._requests.mkdir(parents=True, exist_ok=True)
         with writing(self._requests / f"{name}.json", durable=True) as file:
             file.write(request.model_dump_json().encode())
+
+    def history(self, kind: type[R]) -> list[R]:
+        """Oldest first."""
+        names = (name for name in _names(self.folder / HISTORY) if name.endswith(".json"))
+        return [record for name in names if (record := _read(self.folder / HISTORY / name, kind))]
+
+    def add_to_history(self, record: Stored) -> None:
+        (self.folder / HISTORY).mkdir(parents=True, exist_ok=True)
+        with writing(self.folder / HISTORY / f"{unique_name()}.json") as file:
+            file.write(record.model_dump_json().encode())
 
     def kept_input(self, digest: str) -> Path:
         """An archive of a file or folder that runs were given, as it was then."""

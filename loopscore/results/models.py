@@ -13,7 +13,7 @@ from loopscore.measures.grading import Grade
 from loopscore.records import Record, Stored
 from loopscore.results.rows import Bill, Result
 
-Verdict = Literal["better", "worse", "equivalent", "unchanged", "inconclusive", "withheld"]
+Verdict = Literal["better", "worse", "equivalent", "noWorse", "unchanged", "inconclusive", "withheld"]
 
 
 class Figures(Record):
@@ -37,6 +37,7 @@ class Figures(Record):
     lines: float | None
     complexity: float | None
     cost: float | None
+    cost_per_pass: float | None = None
     judge_cost: float | None
     answer: Grade | None
     mcp_calls: dict[str, int]
@@ -82,11 +83,18 @@ class Comparison(Estimate):
     relative: float | None = None  # as a share of the baseline's tokens, cost or seconds
     relative_low: float | None = None
     relative_high: float | None = None
+    floor: float | None = None  # with a margin: a difference below this is ruled out, one-sided
+    similar_low: float | None = None  # the interval for tasks like these
+    similar_high: float | None = None
+    required: bool = False  # the metric is a required rule
     look: int = 1
+    rested: int = 0  # tasks that stopEarly stopped running, since they never varied
     estimated: bool = False
     left_out: int = 0  # scored runs that the difference does not rest on
     detectable: float | None = None
     more_runs: int | None = None
+    more_dollars: float | None = None
+    at_most: bool = False  # stopEarly may start fewer than more_runs
     run_count_needed: int | None = None
     reason: str | None = None  # why it is withheld, or has no figures
     tasks: dict[str, Estimate] = Field(default_factory=dict)  # on overall only
@@ -110,6 +118,40 @@ class Remark(Record):
     warns: bool = True  # it may undermine the decision, so it stands beside it
 
 
+class Decision(Record):
+    variant: str
+    reason: str
+    certainty: str | None = None
+
+
+class PastFigures(Record):
+    name: str
+    runs: int
+    overall: float | None
+    pass_rate: float | None
+    cost: float | None
+
+
+class PastComparison(Estimate):
+    variant: str
+    baseline: str
+
+
+class PastVerdict(Stored):
+    """What a report once said."""
+
+    date: datetime
+    commit: str | None = None
+    branch: str | None = None
+    dirty: bool = False  # tracked files differed from the commit
+    against: str | None
+    verdict: Verdict | Literal["new", "none"]
+    decision: Decision | None
+    headline: list[str]
+    variants: list[PastFigures]
+    comparisons: list[PastComparison]  # on Overall
+
+
 class Summary(Stored):
     benchmark: str
     description: str | None
@@ -117,7 +159,9 @@ class Summary(Stored):
     against: str | None
     verdict: Verdict | Literal["new", "none"]
     withheld: bool
+    decision: Decision | None = None
     headline: list[str]
+    gate: str | None = None  # with --fail-on: why it failed, or what it could have caught
     notes: list[str]
     remarks: list[Remark] = Field(default_factory=list)
     margin: float | None
@@ -129,6 +173,7 @@ class Summary(Stored):
     comparisons: list[Comparison]
     tasks: list[TaskSummary]
     runs: list[Result]
+    history: list[PastVerdict] = Field(default_factory=list)  # oldest first, ending in this report
     exit_code: int = 0  # of the command that wrote it
     folder: Path | None = Field(default=None, exclude=True)  # where the reports are
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from loopscore.measures.grading import Grade
 from loopscore.results import remarks
+from loopscore.results.decision import decide
 from loopscore.results.models import Counts, Figures, Summary, TaskSummary, VariantSummary, Verdict
 from loopscore.results.rows import SCORED, Result, Results, VariantInfo
 from loopscore.results.verdicts import compare
@@ -14,12 +15,14 @@ from loopscore.stats.permutation import mean
 from loopscore.text import printable
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Figures)
 
 MEANS = ("overall", "judge", "checks", "seconds", "lines", "complexity", "cost", "judge_cost")
 WEAKEST_FIRST: tuple[Verdict, ...] = (
     "worse",
     "withheld",
     "inconclusive",
+    "noWorse",
     "better",
     "equivalent",
     "unchanged",
@@ -65,6 +68,12 @@ def _counts(runs: Sequence[Result]) -> dict[str, Any]:
         "estimated": [name for name in ("tokens", "cost", "judgeCost") if name in estimated],
         "partial": {name: have for name, (have, due) in known.items() if 0 < have < due},
     }
+
+
+def _priced(figures: F) -> F:
+    if figures.cost is not None and figures.pass_rate and "cost" not in figures.partial:
+        figures.cost_per_pass = figures.cost / figures.pass_rate
+    return figures
 
 
 def _on_task(rows: Sequence[Result], k: int) -> Figures:
@@ -150,9 +159,9 @@ def summarize(results: Results) -> Summary:
             figures = {
                 task: _on_task(group, k) for task, group in _grouped(own, lambda run: run.task).items()
             }
-            variants.append(_variant(info, own, list(figures.values()), bool(results.against)))
+            variants.append(_priced(_variant(info, own, list(figures.values()), bool(results.against))))
             for task, cell in figures.items():
-                cells[task][info.name] = cell
+                cells[task][info.name] = _priced(cell)
     comparisons = compare(results)
     verdicts = {found.verdict for found in comparisons if found.metric == "overall"}
     uncompared: Literal["new", "none"] = (
@@ -160,7 +169,7 @@ def summarize(results: Results) -> Summary:
     )
     baseline = next((info.baseline for info in results.variants if info.baseline), None)
     remarked = list(remarks.notes(variants, comparisons, results.runs))
-    return Summary(
+    summary = Summary(
         benchmark=results.benchmark,
         description=results.description,
         baseline=baseline if results.against else results.options.baseline or results.variants[0].name,
@@ -181,3 +190,5 @@ def summarize(results: Results) -> Summary:
         runs=results.runs,
         folder=results.store.folder,
     )
+    summary.decision = decide(summary, results)
+    return summary

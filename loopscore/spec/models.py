@@ -278,8 +278,10 @@ class Options(Section):
     timeout: Seconds = Field(1800, description="Seconds per run.")
     baseline: str | None = Field(None, description="Default: the first variant.")
     max_cost: Dollars | None = Field(None, description="Dollars one invocation may spend, judge included.")
-    stop_early: bool = Field(False, description="Stop once the verdicts on Overall are in.")
-    margin: float | None = Field(None, gt=0, description="A difference in Overall within this is equivalent.")
+    stop_early: bool = Field(False, description="Stop each variant once it is decided or hopeless.")
+    baseline_runs: int = Field(0, ge=0, description="Runs per task for baselines, if more than runCount.")
+    max_age: float = Field(30, gt=0, description="Days that the runs of two sides may be apart.")
+    margin: float | None = Field(None, gt=0, description="The loss in Overall that would be no worse.")
     sandbox: SandboxMode = "required"
     readable: Lines = Field([], description="Further paths that the sandbox shows.")
     writable: Lines = Field([], description="Further paths that the sandbox may write.")

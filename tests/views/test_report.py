@@ -61,7 +61,7 @@ def test_the_summary_opens_with_the_verdict_and_then_the_table(reported):
     sentence, _, header = reported(plain + terse)["summary.md"].splitlines()[:3]
     assert re.fullmatch(
         r"Against plain, terse uses 38% fewer tokens \(3\d to 4\d%\) and costs 38% less .*; "
-        r"quality is inconclusive .* about \d+ more runs would settle it \(runCount \d+\)\.",
+        r"quality is inconclusive .* about \d+ more runs .* \(runCount \d+\) might decide it.*",
         sentence,
     )
     columns = "Agent | Variant | Model | Overall | LLM Judge | Checks | Time (s) | Tokens | Lines | Est. cost"
