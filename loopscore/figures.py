@@ -1,6 +1,7 @@
 """Numbers as people read them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from math import floor, log10
 
 UNKNOWN = "–"
@@ -25,8 +26,17 @@ def percent(share: float) -> str:
     return f"{number(100 * share, -floor(log10(lacking)) if 1e-6 < lacking <= 0.5 else 0)}%"
 
 
-def dollars(value: float) -> str:
-    return f"${number(value, 4 if 0 < abs(value) < 0.1 else 2)}"
+def dollars(value: float, least: float | None = None) -> str:
+    """In cents, or finer where `least`, by default the value, would have under two digits."""
+    size = round(abs(value if least is None else least), 10)
+    return f"${number(value, max(2, 1 - floor(log10(size))) if size else 2)}"
+
+
+def alike(show: Callable[[float], str], values: Iterable[float | None]) -> Callable[[float], str]:
+    """`show`, for figures that stand together: sums of money then have one precision."""
+    if show is not dollars:
+        return show
+    return partial(dollars, least=min((abs(value) for value in values if value), default=0))
 
 
 def seconds(value: float) -> str:

@@ -110,13 +110,13 @@ def test_pass_at_k_and_the_tasks_that_tell_nothing():
 
 def test_a_mean_of_some_runs_an_estimate_and_the_cost_source_are_marked(reported):
     texts = reported(runs("a", [1, 1], estimated=True) + runs("a", [1], first=3, cost=None))
-    assert says(texts, "≈$0.0100 (2 of 3 runs)") and says(texts, "≈1,000")
+    assert says(texts, "≈$0.010 (2 of 3 runs)") and says(texts, "≈1,000")
     assert says(texts, "≈ is estimated") and says(texts, "Cost source: pricing")
 
 
 def test_the_judges_cost_stands_apart(reported):
     texts = reported(runs("a", [1], judge=0.9, judge_cost=0.5))
-    assert says(texts, "Judge cost") and says(texts, "$0.50") and says(texts, "$0.0100")
+    assert says(texts, "Judge cost") and says(texts, "$0.50") and says(texts, "$0.010")
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_rounding_never_turns_a_little_into_none_or_most_into_all():
         *("0%", "0.1%", "99.6%", "99.99%", "100%")
     ]
     assert number(0.1 + 0.2 - 0.3) == "0.00"
-    assert (dollars(0.00002), number(-0.004)) == ("$0.00002", "-0.004")
+    assert (dollars(0.00002), number(-0.004)) == ("$0.000020", "-0.004")
 
 
 def test_questions_servers_and_skills_are_in_every_report(reported):
