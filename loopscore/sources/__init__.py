@@ -2,5 +2,7 @@
 
 from loopscore.plugins import PluginTable
 from loopscore.sources.base import TaskSource
+from loopscore.sources.include import Include
+from loopscore.sources.skill_evals import SkillEvals
 
-SOURCES = PluginTable("loopscore.sources", TaskSource, {})
+SOURCES = PluginTable("loopscore.sources", TaskSource, {"include": Include, "skillEvals": SkillEvals})

@@ -1,0 +1,110 @@
+"""`include`: the tasks of another benchmark file, with all that the file gives to each of them."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from loopscore.errors import BadInput
+from loopscore.git import URL
+from loopscore.sources.base import Asker, TaskSource
+from loopscore.spec.discovery import name_of
+from loopscore.spec.document import Document
+from loopscore.spec.merging import commands_of, complete_prices
+from loopscore.spec.models import BenchmarkFile, Layer, Section, Task
+from loopscore.spec.sourcing import supplied
+from loopscore.spec.validation import validate
+
+FOLDER = "{benchmarkDir}"
+OPTIONS_OF_A_TASK = ("timeout", "network", "hosts")
+PATH_KEYS = {"instructions", "skills", "inputs", "dockerfile"}
+
+
+class Include(TaskSource):
+    include: str = Field(min_length=1, description="A benchmark file, whose tasks are taken.")
+
+    def supply(self, asker: Asker) -> Iterator[dict[str, Any]]:
+        path, above = asker.resolve(self.include), (*asker.includers, asker.path.resolve())
+        if path.resolve() in above:
+            raise BadInput(f'"{self.include}" would include itself')
+        document = Document(path, os.path.relpath(path))
+        if isinstance(document.data, dict):
+            document.data.setdefault("variants", [{"name": "any"}])  # it may hold nothing but tasks
+        complete_prices(document.data)
+        file = validate(document, asker.kinds)
+        asker.withheld.extend([path, path.parent / file.options.output_dir / name_of(path)])
+        if file.build and file.build != asker.file.build:
+            asker.notes.append(f'{document.label}: ignored the key "build".')
+        moved = partial(_rebased, old=path.parent, new=asker.folder)
+        for entry in supplied(document, path, file, asker.kinds, above):
+            asker.withheld.extend(entry.withheld)
+            asker.notes.extend(entry.notes)
+            for task in entry.tasks:
+                yield _completed(task, file, asker.file, moved)
+
+
+def _completed(
+    task: Task, origin: BenchmarkFile, host: BenchmarkFile, moved: Callable[[Any], Any]
+) -> dict[str, Any]:
+    """With what its file gives every task, less what the including file gives it anyway."""
+    own = moved(_layer(task))
+    shared, given = moved(_layer(origin.variant_defaults)), _layer(host.variant_defaults)
+    for key, lines in shared["commands"].items():
+        own["commands"][key] += [line for line in lines if line not in given["commands"][key]]
+    setup = own["setup"]
+    removals = [glob for glob in shared["setup"]["remove"] if glob not in given["setup"]["remove"]]
+    if removals and (setup["copy"] or setup["files"]):
+        # A task's removals come before its copies, so these would no longer reach what it lays down.
+        raise BadInput(f'copy "variantDefaults.setup.remove" into this file; the task "{task.name}" needs it')
+    setup["remove"] += removals
+    for key, other in (("copy", "files"), ("files", "copy")):
+        for place, source in shared["setup"][key].items():
+            if given["setup"][key].get(place) != source:
+                setup[key][place] = source
+                setup[other].pop(place, None)
+    layers = (host.variant_defaults, *host.variants)
+    for key, field in (("query", "query"), ("followUps", "follow_ups")):
+        if not any(getattr(layer, field) for layer in layers):
+            own[key] = [*getattr(origin.variant_defaults, field), *getattr(task, field)]
+    measures = (moved(_written(measure)) for measure in origin.measure)
+    already = list(map(_written, host.measure))
+    own["measure"] = [each for each in measures if each not in already] + own.get("measure", [])
+    options, overridden = _written(origin.options), _written(host.options)
+    inherited = {key: options[key] for key in OPTIONS_OF_A_TASK if key in options.keys() - overridden.keys()}
+    if origin.environment and not host.environment:
+        inherited["environment"] = moved(_written(origin.environment))
+    return inherited | {key: value for key, value in own.items() if value is not None}
+
+
+def _written(section: Section) -> dict[str, Any]:
+    return section.model_dump(by_alias=True, exclude_unset=True, serialize_as_any=True)
+
+
+def _layer(layer: Layer) -> dict[str, Any]:
+    """As it was written, but with every key of `setup` and `commands`."""
+    setup = layer.setup.model_dump(by_alias=True, exclude={"commands"})
+    return _written(layer) | {"setup": setup, "commands": commands_of(layer).model_dump()}
+
+
+def _rebased(data: Any, keys: tuple[str, ...] = ("", ""), *, old: Path, new: Path) -> Any:
+    """With the paths that started at the folder `old` starting at `new`. `keys` are the two above `data`."""
+    if isinstance(data, dict):
+        return {key: _rebased(value, (keys[-1], key), old=old, new=new) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_rebased(value, keys, old=old, new=new) for value in data]
+    if not isinstance(data, str) or old == new or keys[0] == "files" or keys[1] in ("query", "followUps"):
+        return data
+    steps = os.path.relpath(old, new)
+    if FOLDER in data:
+        if shlex.quote(steps) != steps:
+            raise BadInput(f'{FOLDER} cannot stand for "{steps}" in a command; give the folder a plain name')
+        return data.replace(FOLDER, f"{FOLDER}/{steps}")
+    is_path = keys[0] == "copy" or keys == ("repo", "path") or keys[1] in PATH_KEYS
+    is_program = keys[1] in ("cmd", "args") and os.path.isfile(old / data)
+    if (is_path or is_program) and not (data.startswith(("~", "${")) or URL.match(data)):
+        return os.path.normpath(os.path.join(steps, data))
+    return data
