@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from loopscore.boundary import say
 from loopscore.errors import INTERRUPTED, BadInput
 from loopscore.plan.case import KINDS
 from loopscore.plan.choices import Choices
@@ -31,6 +32,7 @@ from loopscore.spec.benchmark import Benchmark, read_benchmark
 from loopscore.spec.discovery import find
 from loopscore.spec.document import Document
 from loopscore.store import Attempt
+from loopscore.text import plain
 from loopscore.views.files import write_reports
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Benchmark
@@ -129,4 +131,6 @@ def _in_plan(
 def opened(benchmark: Source, **options: Any) -> contextlib.AbstractContextManager[Plan]:
     """The plan, for as long as the block lasts."""
     naming = {key: options.pop(key) for key in ("name", "folder") if key in options}
-    return planned(load(benchmark, **naming), Choices.of(options))
+    loaded = load(benchmark, **naming)
+    say(*map(plain, loaded.notes), err=True)
+    return planned(loaded, Choices.of(options))

@@ -61,7 +61,8 @@ class Resolver:
         skill = benchmark.project / ".agents/skills/write-benchmark"  # from init
         shares_output = benchmark.folder.is_relative_to(benchmark.output)
         results = benchmark.results if shares_output else benchmark.output
-        return frozenset(map(self.moved, (benchmark.path, results, skill, *siblings, *dotenvs)))
+        own = (benchmark.path, results, skill, *siblings, *dotenvs, *benchmark.withheld)
+        return frozenset(map(self.moved, own))
 
     @functools.cached_property
     def solutions(self) -> frozenset[Path]:

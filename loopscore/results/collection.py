@@ -51,6 +51,7 @@ def results_of(
         tasks=[TaskInfo(name, _bounds(case)) for name, case in of_task.items()],
         runs=[result for each in by_case.values() for result in each],
         against=plan.choices.against,
+        notes=list(plan.benchmark.notes),
         spent=bill_of(all_paid),
         spent_now=bill_of(
             [payment for payment in all_paid if invocation and payment.invocation == invocation]

@@ -1,18 +1,17 @@
 """A benchmark file, loaded: valid, with defaults merged and every name checked."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-
-from pydantic import ValidationError
 
 from loopscore.errors import BadInput
 from loopscore.spec.discovery import name_of
 from loopscore.spec.document import Document, Place
 from loopscore.spec.merging import complete_prices, with_defaults
 from loopscore.spec.models import BenchmarkFile, Kinds, Task, Variant
+from loopscore.spec.sourcing import supplied
 from loopscore.spec.validation import validate
 from loopscore.text import suggest
 
@@ -25,6 +24,8 @@ class Benchmark:
     variants: list[Variant]
     tasks: list[Task]
     task_places: list[Place]  # a source's tasks all stand at its entry
+    withheld: list[Path]  # what its sources keep from every run
+    notes: list[str]  # what they have to say
 
     @property
     def name(self) -> str:
@@ -70,8 +71,13 @@ def read_benchmark(
     _check_unique(document, [(("variants", index), each.name) for index, each in enumerate(variants)])
     if tasks_of:
         tasks, places = tasks_of.tasks, tasks_of.task_places
+        withheld, notes = tasks_of.withheld, tasks_of.notes
     else:
-        found = list(_tasks(document, file, path.parent, kinds)) or [((), Task.model_construct(name="main"))]
+        entries = list(supplied(document, path, file, kinds))
+        withheld = [kept for entry in entries for kept in entry.withheld]
+        notes = [note for entry in entries for note in entry.notes]
+        found = [(entry.place, task) for entry in entries for task in entry.tasks]
+        found = found or [((), Task.model_construct(name="main"))]
         _check_unique(document, [(place, task.name) for place, task in found])
         tasks, places = [task for _, task in found], [place for place, _ in found]
     names = {variant.name: variant for variant in variants}
@@ -87,7 +93,7 @@ def read_benchmark(
         if silent and not _asks(variant):
             message = f'no "query" for variant "{variant.name}" on task "{silent.name}"; give either one'
             raise document.error_at(places[tasks.index(silent)] or place, message)
-    benchmark = Benchmark(path, document, file, variants, tasks, places)
+    benchmark = Benchmark(path, document, file, variants, tasks, places, withheld, notes)
     results = benchmark.results
     if obstacle := next(filter(os.path.isfile, (results, *results.parents)), None):
         message = f'results cannot go to {results}, since {obstacle} is a file; change "outputDir"'
@@ -101,26 +107,6 @@ def _asks(layer: Task | Variant) -> bool:
 
 def _no_such_baseline(name: str, names: Iterable[str]) -> str:
     return f'the baseline "{name}" is not a variant; {suggest(name, names)}'
-
-
-def _tasks(
-    document: Document, file: BenchmarkFile, folder: Path, kinds: Kinds
-) -> Iterator[tuple[Place, Task]]:
-    for index, entry in enumerate(file.tasks):
-        place = ("tasks", index)
-        try:
-            tasks = [Task.model_validate(task, context=kinds) for task in entry.tasks(folder)]
-        except ValidationError as failure:
-            error = failure.errors()[0]
-            message = (
-                f"a task of this source is not valid, at {'.'.join(map(str, error['loc']))}: {error['msg']}"
-            )
-            raise document.error_at(place, message) from None
-        except (BadInput, OSError) as error:
-            raise document.error_at(place, str(error)) from None
-        if not tasks:
-            raise document.error_at(place, "this source has no tasks")
-        yield from ((place, task) for task in tasks)
 
 
 def _check_unique(document: Document, names: Sequence[tuple[Place, str]]) -> None:

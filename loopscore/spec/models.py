@@ -1,5 +1,6 @@
 """The shape of a benchmark file. Field descriptions become the JSON schema's editor help."""
 
+import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -195,6 +196,10 @@ class TaskEntry(Section):
         """`folder` holds the benchmark, and relative paths in the tasks start there."""
         raise NotImplementedError
 
+    def supply(self, asker: "Asker") -> Iterable["Task | Mapping[str, Any]"]:
+        """In place of `tasks`, for a source that needs more than the folder, or has more to say."""
+        return self.tasks(asker.folder)
+
 
 @dataclass(frozen=True)
 class Kinds:
@@ -306,3 +311,22 @@ class BenchmarkFile(Section):
     tasks: list[Annotated[TaskEntry, plugged(TaskEntry)]] = []
     measure: list[AnyMeasure] = []
     environment: AnyEnvironment | None = Field(None, description="Default: by options.sandbox.")
+
+
+@dataclass(frozen=True)
+class Asker:
+    """The benchmark that asks a source for its tasks. The source adds to `withheld` and `notes`."""
+
+    path: Path
+    file: BenchmarkFile
+    kinds: Kinds
+    includers: tuple[Path, ...]
+    withheld: list[Path]  # what no run may reach, such as a file of answers
+    notes: list[str]  # for the user, such as keys that were ignored
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    def resolve(self, text: str) -> Path:
+        return Path(os.path.abspath(self.folder / os.path.expanduser(text)))
