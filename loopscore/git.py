@@ -1,12 +1,13 @@
 """Git repositories that tasks start from: a local one, or a URL that is cloned once."""
 
 import hashlib
+import io
 import os
 import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -17,16 +18,15 @@ from loopscore.locks import hold_folder
 
 URL = re.compile(r"[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:")
 CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
+FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")  # may name a commit that is on no branch
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
 NO_REASON = "git failed"
-FOLDER_MODE, LINK_MODE = "040000", "120000"
+FOLDER_MODE, LINK_MODE, SUBMODULE_MODE = "040000", "120000", "160000"
 BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-OFF_FOR_EXPORT = (
-    "core.sparseCheckout",
-    "core.autocrlf",
-    "core.fsmonitor",
-    "core.splitIndex",
-    "submodule.recurse",
+FOR_EXPORT = (
+    *(f"core.{name}=false" for name in ("sparseCheckout", "autocrlf", "fsmonitor", "splitIndex")),
+    "submodule.recurse=false",
+    *(f"filter.lfs.{setting}" for setting in ("smudge=", "process=", "required=false")),
 )
 WITHOUT_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}
 # A fixed author and date give every copy of a workspace the same commit.
@@ -36,6 +36,7 @@ FIRST_COMMIT = {
     for field, value in (("NAME", "dev"), ("EMAIL", "dev@localhost"), ("DATE", "2020-01-01T00:00:00Z"))
 }
 # In an uncompressed object, a secret that the agent commits can be found and kept out of the store.
+# Large files are committed as they are, so an installed Git LFS must not take them for changed.
 WORKSPACE_CONFIG = """\
 [core]
 \tcheckStat = minimal
@@ -46,6 +47,11 @@ WORKSPACE_CONFIG = """\
 \temail = dev@localhost
 [gc]
 \tauto = 0
+[filter "lfs"]
+\tclean =
+\tsmudge =
+\tprocess =
+\trequired = false
 """
 
 
@@ -113,6 +119,18 @@ class Repository:
         """Where the objects are, which for a linked work tree is above `git_dir`."""
         return self.git_dir.parent.parent if self.git_dir.parent.name == "worktrees" else self.git_dir
 
+    @property
+    def origin(self) -> str | None:
+        return self.url or self.settings().get("remote.origin.url")
+
+    def settings(self, *source: str) -> dict[str, str]:
+        """Its configuration, or that of another source that `git config` reads."""
+        try:
+            lines = os.fsdecode(self.git("config", *source, "--list", "-z")).split("\0")
+        except GitError:
+            return {}
+        return {key: value for key, _, value in (line.partition("\n") for line in lines)}
+
     def copies(self) -> list[Path]:
         """Where on this machine its files can be read: all work trees, and a file:// URL's origin."""
         if self.url:
@@ -122,7 +140,9 @@ class Repository:
         return [self.checkout or self.git_dir, *trees]
 
     def git(self, *args: str | Path, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:
-        return git("--git-dir", self.git_dir, *args, cwd=self.git_dir, env=env, stdin=stdin)
+        # A submodule's own setting names a work tree that may be gone.
+        unchecked = ("--work-tree", ".") if "modules" in self.git_dir.parts and not self.url else ()
+        return git("--git-dir", self.git_dir, *unchecked, *args, cwd=self.git_dir, env=env, stdin=stdin)
 
     def commit(self, ref: str) -> str:
         """The full hash. A clone is fetched again only for a ref that it lacks."""
@@ -131,6 +151,8 @@ class Repository:
             with hold_folder(self.git_dir.parent):
                 try:
                     self.git("fetch", "--quiet", "--", self.url, *BRANCHES_AND_TAGS)
+                    if FULL_HASH.fullmatch(ref) and not self.object_id(f"{ref}^{{commit}}"):
+                        self.git("fetch", "--quiet", "--", self.url, f"{ref}:refs/pinned/{ref}")
                 except GitError as error:
                     message = f'the ref "{ref}" is not in the clone, and fetching failed: {error}'
                     raise BadInput(message) from None
@@ -153,12 +175,23 @@ class Repository:
         line = self.git("--literal-pathspecs", "ls-tree", "--full-tree", commit, "--", path).split()
         return (line[0].decode(), line[2].decode()) if line else ("", "")
 
+    def entries(self, commit: str) -> dict[str, tuple[str, str]]:
+        """The mode and object id of each file and submodule."""
+        lines = os.fsdecode(self.git("ls-tree", "-rz", "--full-tree", commit)).split("\0")[:-1]
+        parts = (line.partition("\t") for line in lines)
+        return {path: (facts[:6], facts.rpartition(" ")[2]) for facts, _, path in parts}
+
+    def blobs(self, ids: Sequence[str]) -> Iterator[bytes]:
+        answer = io.BytesIO(self.git("cat-file", "--batch", stdin="\n".join(ids).encode()) if ids else b"")
+        while header := answer.readline():
+            yield answer.read(int(header.split()[2]) + 1)[:-1]
+
     def export(self, tree: str, destination: Path) -> None:
         """Write out the files of a commit or tree, without touching the repository."""
         destination.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as scratch:
             self.git(
-                *(word for setting in OFF_FOR_EXPORT for word in ("-c", f"{setting}=false")),
+                *(word for setting in FOR_EXPORT for word in ("-c", setting)),
                 *("--work-tree", destination.absolute(), "read-tree", "--reset", "-u", tree),
                 env={"GIT_INDEX_FILE": f"{scratch}/index"},
             )

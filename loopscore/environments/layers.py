@@ -1,13 +1,15 @@
 """What a workspace is made of: a commit, the files laid over it, and commands. All of it is plain data."""
 
 import hashlib
+import math
 import os
 import shutil
 import stat
-from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from loopscore.errors import RunError
 from loopscore.files import is_inside, make_room, remove
@@ -16,15 +18,42 @@ from loopscore.text import digest, fingerprint
 
 # These come and go by themselves, and would make an unchanged folder look changed.
 LITTER = {".git", "__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache", "Thumbs.db"}
+SKILL, EVALS = "SKILL.md", "evals"  # a skill's evals hold the answers that are expected of it
+
+
+def holds_packages(folder: str | Path) -> bool:
+    return os.path.basename(folder) == "node_modules" or os.path.exists(os.path.join(folder, "pyvenv.cfg"))
+
+
+def is_evals(folder: str) -> bool:
+    above, name = os.path.split(folder)
+    return name == EVALS and os.path.isfile(os.path.join(above, SKILL))
+
+
+class TooLarge(Exception):
+    pass
 
 
 class _Listing:
     """The files of a source as they are now. `leave_out` holds real paths, so no link leads around it."""
 
-    def __init__(self, root: Path, leave_out: Container[str]) -> None:
-        self._root, self._leave_out = root, leave_out
+    def __init__(
+        self,
+        root: Path,
+        leave_out: Container[str],
+        skips: Callable[[str], bool] = lambda _: False,
+        limits: tuple[float, float] = (math.inf, math.inf),
+    ) -> None:
+        self._root, self._leave_out, self._skips = root, leave_out, skips
         self.links: list[Path] = []  # those that stand for what they point to
-        self.entries = list(self._walk(os.path.realpath(root), "", ()))
+        self.skipped: list[str] = []  # folders
+        self.entries: list[tuple[str, int, int, int]] = []
+        size = 0
+        for entry in self._walk(os.path.realpath(root), "", ()):
+            self.entries.append(entry)
+            size += entry[2]
+            if len(self.entries) > limits[0] or size > limits[1]:
+                raise TooLarge
 
     def _walk(self, path: str, relative: str, above: tuple[int, ...]) -> Iterator[tuple[str, int, int, int]]:
         info = os.lstat(path)
@@ -35,6 +64,8 @@ class _Listing:
             return
         if stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode):
             yield relative, info.st_mode, info.st_size, info.st_ctime_ns
+        elif relative and stat.S_ISDIR(info.st_mode) and self._skips(path):
+            self.skipped.append(path)
         elif stat.S_ISDIR(info.st_mode) and info.st_ino not in above:
             yield relative, info.st_mode, 0, 0
             for name in sorted(os.listdir(path)):
@@ -73,23 +104,38 @@ class LocalSource:
     digest: str
     left_out: Sequence[Path] = ()
     links: Sequence[Path] = ()
+    # Shown with it, but not in its digest: packages, which their lock file stands for, and `writable` paths.
+    installed: Sequence[Path] = ()
 
     @staticmethod
-    def of(path: Path, leave_out: Collection[str] = ()) -> "LocalSource":
-        listing = _Listing(path, leave_out)
+    def of(
+        path: Path,
+        leave_out: Collection[str] = (),
+        *,
+        hides: Callable[[str], bool] = lambda _: False,
+        only_shows: Callable[[str], bool] = lambda _: False,
+        limits: tuple[float, float] = (math.inf, math.inf),
+    ) -> "LocalSource":
+        """`hides` and `only_shows` are asked of each folder in it. `limits` are of files and bytes."""
+        listing = _Listing(path, leave_out, lambda folder: hides(folder) or only_shows(folder), limits)
         roots = tuple(os.path.realpath(root) for root in (path, *listing.links) if root.is_dir())
-        inside = sorted(Path(each) for each in leave_out if each.startswith(roots)) if roots else []
-        source = LocalSource(path, listing.digest, inside, listing.links)
+        inside = [each for each in leave_out if each.startswith(roots)] if roots else []
+        left_out = sorted(map(Path, (*inside, *filter(hides, listing.skipped))))
+        installed = [Path(folder) for folder in listing.skipped if not hides(folder)]
+        source = LocalSource(path, listing.digest, left_out, listing.links, installed)
         vars(source)["listing"] = listing  # so that its files are not read a second time
         return source
 
     @cached_property
     def listing(self) -> _Listing:
-        return _Listing(self.path, set(map(str, self.left_out)))
+        return self._list()
+
+    def _list(self) -> _Listing:
+        return _Listing(self.path, set(map(str, (*self.left_out, *self.installed))))
 
     def is_unchanged(self) -> bool:
         try:
-            now = _Listing(self.path, set(map(str, self.left_out)))
+            now = self._list()
             return (self.listing if now.entries == self.listing.entries else now).digest == self.digest
         except FileNotFoundError:
             return False
@@ -124,7 +170,22 @@ class RepoSource:
 
     repository: Repository
     mode: str
-    digest: str  # git's object id
+    object_id: str
+    # These three are by path inside it.
+    submodules: Mapping[str, "RepoSource"] = field(default_factory=dict, compare=False)
+    large_files: Mapping[str, Path] = field(default_factory=dict, compare=False)  # where Git LFS has each
+    left_out: Sequence[str] = field(default=(), compare=False)
+
+    @property
+    def departures(self) -> list[str]:
+        """How it differs from what git's tree holds."""
+        large = ["the files of Git LFS"] if self.large_files else []
+        named = [*(f"the submodule {path}" for path in self.submodules), *large]
+        return [*named, *(f"{path}/ is withheld" for path in self.left_out)]
+
+    @property
+    def digest(self) -> str:
+        return ", ".join([self.object_id, *self.departures])
 
     def files(self) -> Mapping[str, str]:
         return {"": self.digest}
@@ -132,14 +193,23 @@ class RepoSource:
     def copy_to(self, workspace: Path, destination: str) -> None:
         target = make_room(workspace, destination) if PurePosixPath(destination).parts else workspace
         if self.mode == FOLDER_MODE:
-            self.repository.export(self.digest, target)
-            return
-        content = self.repository.git("cat-file", "blob", self.digest)
-        if self.mode == LINK_MODE:
-            target.symlink_to(os.fsdecode(content))
+            self.repository.export(self.object_id, target)
+        elif self.mode == LINK_MODE:
+            target.symlink_to(os.fsdecode(self.repository.git("cat-file", "blob", self.object_id)))
         else:
-            target.write_bytes(content)
+            target.write_bytes(self.repository.git("cat-file", "blob", self.object_id))
             target.chmod(int(self.mode[-3:], 8))
+        for path, submodule in self.submodules.items():
+            submodule.copy_to(target, path)
+        for path, content in self.large_files.items():
+            shutil.copyfile(content, target / path)
+        _remove_from(target, self.left_out)
+
+
+def _remove_from(folder: Path, paths: Sequence[str]) -> None:
+    for path in (folder / relative for relative in paths):
+        if is_inside(path.parent, folder):
+            remove(path)
 
 
 @dataclass(frozen=True)
@@ -193,28 +263,36 @@ class ShellCommand:
 class Checkout:
     repository: Repository
     commit: str
+    content: RepoSource  # of `subdir`
     subdir: str = ""
     leave_out: Sequence[str] = ()  # the benchmark's own files, where this repository holds them
     withheld: str = ""  # a digest of the names of those that are hidden tests or solutions
+
+    def export(self, folder: Path) -> None:
+        self.content.copy_to(folder, ".")
+        _remove_from(folder, self.leave_out)
 
 
 @dataclass(frozen=True)
 class Recipe:
     checkout: Checkout | None
     overlays: Sequence[Overlay]
-    prepare: Sequence[ShellCommand]
-    used_files: Mapping[str, str]  # digests of files that the commands may read
+    prepare: Sequence[ShellCommand] = ()
+    used: Mapping[str, Any] = field(default_factory=dict)  # the files, variables and programs of the commands
+    context: Overlay = field(default_factory=Overlay)  # instructions, what they import, and skills
 
     def describe(self) -> dict[str, object]:
         """What a fingerprint takes from it."""
+        overlays = (*self.overlays, self.context)
         return {
             "commit": self.checkout and self.checkout.commit,
             "subdir": self.checkout and self.checkout.subdir,
             "withheld": self.checkout and self.checkout.withheld,
-            "setup": [described for overlay in self.overlays if (described := overlay.describe())],
+            "whole": self.checkout and self.checkout.content.departures,
+            "setup": [described for overlay in overlays if (described := overlay.describe())],
             "prepare": [command.text for command in self.prepare],
         }
 
     @cached_property
     def key(self) -> str:
-        return fingerprint([self.describe(), self.used_files if self.prepare else []])
+        return fingerprint([self.describe(), self.used if self.prepare else []])

@@ -28,6 +28,7 @@ class PlannedMeasure:
     measure: Annotated[Measure, plugged(MeasureBlock)]
     inputs: Inputs
     decisive: list[Any]
+    named_variables: Sequence[str] = ()  # that its check or judge is given, secrets included
     hash: str = ""  # of what decides its measurement; its name, points and thresholds only decide the score
 
     def hashed(self, after: str | None, recheck: int | str) -> "PlannedMeasure":
@@ -78,6 +79,8 @@ class Case:
     measures: Sequence[PlannedMeasure]
     blinding: Blinding
     variables: dict[str, str]  # those that its commands name, less the secrets
+    named_variables: Sequence[str]  # that its agent is given, secrets included
+    after_variables: Sequence[str]  # likewise for `after`
     inputs: dict[str, Any]  # all that the fingerprint covers
     fingerprint: str
     former_fingerprint: str  # by the rules of 0.3, under which it covered `after` too

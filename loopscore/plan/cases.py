@@ -17,8 +17,9 @@ from loopscore.plan.case import Blinding, Case, PlannedMeasure
 from loopscore.plan.resolve import Resolver
 from loopscore.spec.document import Document, Place
 from loopscore.spec.merging import commands_of
-from loopscore.spec.models import Layer, MeasureBlock, Options, Task, Variant
-from loopscore.text import fingerprint
+from loopscore.spec.models import Agent, Layer, MeasureBlock, Options, Task, Variant
+from loopscore.spec.variables import named_in
+from loopscore.text import fingerprint, texts_in
 
 T = TypeVar("T")
 Draft = tuple[Case, dict[str, Any]]  # a case without its fingerprints, and its inputs as 0.3 described them
@@ -93,7 +94,8 @@ class CaseMaker:
         )
         if inputs.agent:
             self.places[inputs.agent] = resolver.benchmark.document, place
-        return PlannedMeasure(measure, inputs, measure.decisive(inputs))
+        named = named_in(needs.command, *_texts_of(needs.agent))
+        return PlannedMeasure(measure, inputs, measure.decisive(inputs), named)
 
     def _plan_agent(self, index: int, laid_down: frozenset[str]) -> AgentSetup:
         variant = self._variants[index]
@@ -115,7 +117,7 @@ class CaseMaker:
             *self._in_all(lambda variant: variant.follow_ups),
             *task.spec.follow_ups,
         ]
-        task_only = Recipe(task.checkout, [task.setup], [], {})
+        task_only = Recipe(task.checkout, [task.setup])
         for n, variant in enumerate(variants):
             # With no line in common, the variant's query is all that says what the work was.
             known = [prompts[0] or "\n".join(variant.spec.query), *prompts[1:]]
@@ -166,7 +168,7 @@ class CaseMaker:
         command_files, used = self._used(task, variant, "prepare", "before")
         after_files, used_after = self._used(task, variant, "after")
         _, used_by_all = self._used(task, variant, "prepare", "before", "after")
-        recipe = Recipe(task.checkout, [task.setup, *overlays], prepare, used["commandFiles"])
+        recipe = Recipe(task.checkout, [task.setup, overlays[0]], prepare, used, agent.context)
         spec, file = variant.spec, self._resolver.benchmark.file
         prompts = ["\n".join(spec.query + task.spec.query), *spec.follow_ups, *task.spec.follow_ups]
         environment = task.spec.environment or file.environment
@@ -197,6 +199,8 @@ class CaseMaker:
             measures=task.measures,
             blinding=blinding,
             variables=used_by_all["commandVariables"],
+            named_variables=named_in(*(each.text for each in prepare + before), *_texts_of(spec.agent)),
+            after_variables=named_in(*after_texts),
             inputs=_present(inputs | used),
             fingerprint="",
             former_fingerprint="",
@@ -230,6 +234,10 @@ def _present(described: Mapping[str, Any]) -> dict[str, Any]:
 def _not_in_all(groups: Sequence[set[T]]) -> list[set[T]]:
     common = set.intersection(*groups)
     return [group - common for group in groups]
+
+
+def _texts_of(agent: Agent | None) -> list[str]:
+    return [text for _, text in texts_in(agent.model_dump() if agent else None)]
 
 
 def _destinations(*layers: Layer) -> frozenset[str]:

@@ -17,6 +17,7 @@ from loopscore.plan.case import KINDS, Case, Run
 from loopscore.plan.cases import CaseMaker, PlannedVariant
 from loopscore.plan.choices import Choices, matching
 from loopscore.plan.resolve import Resolver
+from loopscore.plan.trees import is_pointer, whole
 from loopscore.records import Sampling
 from loopscore.spec.benchmark import Benchmark, read_benchmark
 from loopscore.spec.document import Document, Place
@@ -204,7 +205,18 @@ def _at_ref(resolver: Resolver, ref: str, folder: Path) -> Resolver | None:
     relative = today.path.relative_to(today.project)
     if not repository.object_id(f"{commit}:{relative}"):
         return None
-    repository.export(commit, folder)
+
+    def is_here_today(path: str) -> bool:
+        """What today's checkout has not fetched is left out on both sides."""
+        here = today.project / path
+        return any(here.iterdir()) if here.is_dir() else not is_pointer(here)
+
+    try:
+        files = whole(repository, commit, is_needed=is_here_today)
+    except BadInput as error:
+        raise BadInput(f"--against {ref}: {error}") from None
+    assert files
+    files.copy_to(folder, ".")
     old = read_benchmark(
         Document(folder / relative, f"{ref}:{relative}"), folder / relative, KINDS, tasks_of=today
     )

@@ -12,6 +12,7 @@ from loopscore.environments.layers import Checkout, LocalSource, Overlay, RepoSo
 from loopscore.errors import BadInput
 from loopscore.git import FOLDER_MODE, Repository
 from loopscore.measures.base import Measure
+from loopscore.plan.trees import whole
 from loopscore.secrets import is_secret
 from loopscore.spec.benchmark import Benchmark
 from loopscore.spec.discovery import ENDINGS
@@ -41,6 +42,7 @@ class Resolver:
         self._repository = functools.cache(Repository.at)
         self._commit = functools.cache(Repository.commit)
         self._entry = functools.cache(Repository.entry)
+        self._whole = functools.cache(whole)
         self.error = benchmark.document.error_about
 
     def locate(self, text: str) -> Path:
@@ -155,28 +157,29 @@ class Resolver:
             named.relative_to(top) if top and named.is_relative_to(top) and named.name != ".git" else Path()
         )
         subdir = PurePosixPath(inner, repo.subdir or "")
-        if subdir.parts and self._entry(repository, commit, str(subdir))[0] != FOLDER_MODE:
+        try:
+            content = self._whole(repository, commit, str(subdir), for_agent=True)
+        except BadInput as error:
+            raise self.benchmark.document.error_at((*near, "repo"), str(error)) from None
+        if not content or content.mode != FOLDER_MODE:
             message = f'"{subdir}" is not a folder of the repository at {ref}'
             raise self.benchmark.document.error_at((*near, "repo", "subdir"), message)
         holder = (
             top if top and self.folder.is_relative_to(top) else self._original_of(repository, commit) or top
         )
         leave_out = self._left_out_under(holder / subdir) if holder else ()
-        withheld = (
-            self._answers_in(repository, f"{commit}:{'/'.join(subdir.parts)}", holder / subdir)
-            if holder
-            else ""
-        )
-        return Checkout(repository, commit, "/".join(subdir.parts), leave_out, withheld)
+        withheld = self._answers_in(content, holder / subdir) if holder else ""
+        return Checkout(repository, commit, content, "/".join(subdir.parts), leave_out, withheld)
 
-    def _digest_of_answers(self, repository: Repository, tree: str, root: Path) -> str:
+    def _digest_of_answers(self, tree: RepoSource, root: Path) -> str:
         """Which of a commit's files the agent does not get, because checks or solutions use them."""
-        paths = [
-            str(path.relative_to(root)) for path in self.withheld - self.own_files if root in path.parents
-        ]
-        names = paths and repository.git(
-            "--literal-pathspecs", "ls-tree", "-r", "--name-only", tree, "--", *paths
-        )
+        answers = sorted(path for path in self.withheld - self.own_files if root in path.parents)
+        paths = [str(path.relative_to(root)) for path in answers]
+        listing = ("--literal-pathspecs", "ls-tree", "-r", "--name-only", tree.object_id, "--", *paths)
+        names = tree.repository.git(*listing) if paths else b""
+        names += "".join(
+            self._answers_in(part, root / path) for path, part in tree.submodules.items()
+        ).encode()
         return digest(names) if names else ""
 
     def _original_of(self, repository: Repository, commit: str) -> Path | None:
@@ -212,7 +215,7 @@ class Resolver:
         copies: dict[str, LocalSource | RepoSource] = {}
         for place, origin in block.copies.items():
             if isinstance(origin, RepoFile):
-                copies[place] = self._repo_source(origin, checkout, near)
+                copies[place] = self._repo_source(origin, checkout, near, for_agent)
             else:
                 copies[place] = self.source(origin, near, for_agent=for_agent)
                 if (place == "." or place.endswith("/")) and not self.locate(origin).is_dir():
@@ -220,7 +223,9 @@ class Resolver:
                     raise self.error(origin, message, near)
         return Overlay(block.remove, copies, block.files)
 
-    def _repo_source(self, file: RepoFile, checkout: Checkout | None, near: Place) -> RepoSource:
+    def _repo_source(
+        self, file: RepoFile, checkout: Checkout | None, near: Place, for_agent: bool
+    ) -> RepoSource:
         if checkout is None:
             message = f'"{file.path}" is to come from a repository, but the task has no "repo"'
             raise self.error(file.path, message, near)
@@ -228,12 +233,14 @@ class Resolver:
             commit = self._commit(checkout.repository, file.ref) if file.ref else checkout.commit
         except BadInput as error:
             raise self.error(file.ref or "", str(error), near) from None
-        mode, object_id = self._entry(
-            checkout.repository, commit, str(PurePosixPath(checkout.subdir, file.path))
-        )
-        if not object_id:
+        try:
+            path = str(PurePosixPath(checkout.subdir, file.path))
+            found = self._whole(checkout.repository, commit, path, for_agent=for_agent)
+        except BadInput as error:
+            raise self.error(file.path, str(error), near) from None
+        if not found:
             raise self.error(file.path, f'"{file.path}" is not in the repository at {commit[:12]}', near)
-        return RepoSource(checkout.repository, mode, object_id)
+        return found
 
 
 def _is_installed(path: Path) -> bool:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from loopscore.agents.job import AgentSetup
 from loopscore.environments.access import Perimeter
-from loopscore.environments.layers import Checkout, LocalSource, RepoSource
+from loopscore.environments.layers import LocalSource, RepoSource
 from loopscore.git import Repository, git
 from loopscore.measures.base import Inputs
 from loopscore.plan.plan import Plan
@@ -31,10 +31,9 @@ class Parcel:
     def of(plan: Plan) -> "Parcel":
         cases, objects = plan.cases, defaultdict(set)
         sources = parts_of(cases, LocalSource)
-        for checkout in parts_of(cases, Checkout):
-            objects[checkout.repository].add(checkout.commit)
         for file in parts_of(cases, RepoSource):
-            objects[file.repository].add(file.digest)
+            objects[file.repository].add(file.object_id)
+            sources += map(LocalSource.of, file.large_files.values())
         named = [*(case.variables for case in cases), *(each.variables for each in parts_of(cases, Inputs))]
         return Parcel(
             files=packed({str(source.path).lstrip("/"): source for source in sources}),
@@ -75,6 +74,6 @@ def sendable(data: T) -> T:
 
 
 def _git_pack(repository: Repository, ids: set[str]) -> bytes:
-    """These commits' files, without their history."""
+    """These files and folders, without any history."""
     objects = repository.git("rev-list", "--objects", "--no-walk", *ids)
     return repository.git("pack-objects", "--stdout", "--quiet", stdin=objects)

@@ -10,6 +10,7 @@ from loopscore.errors import BadInput
 from loopscore.secrets import is_secret
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
+IN_A_SHELL = re.compile(r"\$(?:\{[#!]?)?([A-Za-z_][A-Za-z0-9_]*)")
 SET_FOR_EACH_RUN = {"AGENT_USAGE_FILE"}
 # These would tell an agent where it was started from, or point its git at the user's repository.
 WITHHELD = re.compile(r"_|OLDPWD|LOOPSCORE_.*|GIT_(DIR|WORK_TREE|INDEX_FILE|PREFIX)")
@@ -44,6 +45,11 @@ def _dotenv() -> dict[str, str]:
 
 def variables_in(text: str) -> list[str]:
     return [name for escaped, name in VARIABLE.findall(text) if not escaped and name not in SET_FOR_EACH_RUN]
+
+
+def named_in(*texts: str) -> list[str]:
+    """Also those that a shell would fill in, such as `$X` and `${X:-default}`."""
+    return sorted({name for text in texts for name in IN_A_SHELL.findall(text)} - SET_FOR_EACH_RUN)
 
 
 def expand(text: str, env: Mapping[str, str], *, secrets: bool = True) -> str:
