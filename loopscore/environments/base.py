@@ -11,7 +11,6 @@ from loopscore.environments.layers import Recipe
 from loopscore.environments.scratch import scratch
 from loopscore.environments.shell import Shell
 from loopscore.environments.workspace import Workspace
-from loopscore.files import is_inside, remove
 from loopscore.git import start_history
 from loopscore.spec.models import EnvironmentBlock
 
@@ -36,11 +35,8 @@ class Environment(EnvironmentBlock):
             folder = site.workspace
             folder.mkdir()
             if checkout := recipe.checkout:
-                checkout.repository.export(f"{checkout.commit}:{checkout.subdir}", folder)
-                for path in (folder / relative for relative in checkout.leave_out):
-                    if is_inside(path.parent, folder):
-                        remove(path)
-            for overlay in recipe.overlays:
+                checkout.export(folder)
+            for overlay in (*recipe.overlays, recipe.context):
                 overlay.apply(folder)
             if checkout:
                 start_history(folder)
