@@ -1,5 +1,6 @@
 """The answer measure: the agent's last message against the lines that are expected."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -23,7 +24,9 @@ class AnswerMeasure(Measure):
     files: Lines = Field([])
     symbols: Lines = Field([])
     thresholds: Thresholds = Thresholds.model_construct()
+    hard: bool = False  # a search by name gets it wrong; the reports show such questions apart
 
+    version = 2
     needs_workspace = False
     scoring_keys = frozenset({"thresholds"})
 
@@ -31,13 +34,17 @@ class AnswerMeasure(Measure):
         return [self.expected, self.files, self.symbols]
 
     def take(self, run: FinishedRun) -> Measurement:
-        return self.grade(run.answer).as_measurement()
+        return self.read(run.answer, run.prompts)
 
-    def grade(self, message: str) -> Grade:
-        return grade(Reader(self.expected, self.files, self.symbols), message)
+    def read(self, message: str, prompts: Sequence[str]) -> Measurement:
+        return self.grade(message, prompts[-1] if prompts else "").as_measurement()
+
+    def grade(self, message: str, question: str = "") -> Grade:
+        return grade(Reader(self.expected, self.files, self.symbols), message, question)
 
     def succeeded(self, found: Grade) -> bool:
-        return all(getattr(found, figure) >= least for figure, least in self.thresholds)
+        reached = all(getattr(found, figure) >= least for figure, least in self.thresholds)
+        return reached and not found.unfinished
 
     def score(self, found: Measurement) -> Score:
         graded = Grade.of(found)
@@ -45,7 +52,7 @@ class AnswerMeasure(Measure):
 
     def model_answer(self) -> str:
         entries = "".join(f"- {line}\n" for line in self.expected)
-        return f"{entries}\nI found these in {' and '.join(self.files + self.symbols)}."
+        return f"{entries}\nI looked at {' and '.join(self.files + self.symbols)}."
 
     @classmethod
     def details(cls, found: Measurement, output: str) -> list[Detail]:
@@ -54,5 +61,7 @@ class AnswerMeasure(Measure):
             f"correctness {graded.correctness:.2f}, precision {graded.precision:.2f}, "
             f"files {graded.file_coverage:.2f}, symbols {graded.symbol_coverage:.2f}"
         )
+        if graded.unfinished:
+            figures += "; it says that it did not finish"
         lists = {"missed": graded.missed, "extra": graded.extra}
         return [Detail(figures), *(Detail(name, "\n".join(lines)) for name, lines in lists.items() if lines)]

@@ -1,25 +1,30 @@
 """Score an agent's final message against the expected lines, whatever form it takes.
 
-The message is read twice, as the list it holds and as a whole, and the better reading counts. In both,
-whatever can earn correctness can also cost precision, so naming everything never pays.
+A marked block decides. Without one, the answer is what the message stands by: its last list, and the
+names that its sentences add to that.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from statistics import fmean
 
+from pydantic import Field
+
+from loopscore.measures.passages import ADDS, Passage, gives_up, marked_block, passages
 from loopscore.records import Item, Measurement, Record
 
 ARROW = re.compile(r"--?>|=>|[→⇒⟶]")
 WORD = re.compile(r"[\w$@./-]+")
 MARKED_WORD = re.compile(r"([`'\"]?)([\w$@./-]+)(\(\))?")
-QUALIFIER = re.compile(r"(?<=\w)(?:::|#|\)\.)(?=[^\W\d])")
+QUALIFIER = re.compile(r"(?<=\w)(?:::|\.?#|\)\.)(?=[^\W\d])")
 LINE_NUMBER = re.compile(r"(?<=\w)(?::|#L)\d+(?:[-:]L?\d+)?\b")
-BULLET = re.compile(r"\s*(?:[-*+•–]\s|\(?\d+[.)]\s|\|)")
-FENCE = re.compile(r"\s*(?:```|~~~)(\w*)\s*$")
-LIST_FENCES = ("", "text", "txt", "plaintext", "json", "yaml", "markdown")
-SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=\]),")
+ACCESSOR = re.compile(r"(?<=\w)\.(?:setter|getter|deleter)\b")
+LOCATED = re.compile(r"\s*`?([\w$.]+)(?:\(\))?`? \(`?([^\s()`]+\.\w+)`?\)\s*")
+MODULE_PATH = re.compile(
+    r"(?<![\w./-])(?:[\w.-]+/)*([\w-]+)(?:\.(?:pyi?|[cm]?[jt]sx?|go|java|[ch])\b|/(?![\w.]))"
+)
 ASIDE = re.compile(r"\([^()]+\)")
 REMARK = re.compile(r"\s[-–]\s|—|:\s|\||\s#\s|\s//\s")
 SEPARATOR = re.compile(r",|\s(?:and|or|&)\s")
@@ -37,6 +42,7 @@ PROSE_WORDS = frozenset(
     )
 )
 LONGEST_PHRASE = 10  # this many words in a row without one of PROSE_WORDS are a list
+FIGURES = ("correctness", "precision", "file_coverage", "symbol_coverage")
 LISTS = ("missed", "extra")
 MOST_EXTRAS = 200  # kept for the reports; precision counts them all
 
@@ -48,14 +54,16 @@ class Word:
     text: str  # the expected term if it matches one, else as written
     known: bool
     code: bool  # written as code is, so not a word of a sentence
+    written: str = ""
+    place: str | None = None  # the file that the message puts it in
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Line:
-    depth: int
-    arrow: bool
-    listed: list[Word]  # what it opens with, if it is an entry of a list
-    named: list[Word]  # every name in it
+    passage: Passage
+    arrow: bool = False
+    listed: list[Word] = field(default_factory=list)  # what it opens with, if it is an entry of a list
+    named: list[Word] = field(default_factory=list)  # every name in it
     prose: bool = False
 
 
@@ -66,6 +74,7 @@ class Grade(Record):
     symbol_coverage: float
     missed: list[str]
     extra: list[str]
+    unfinished: bool = Field(False, exclude=True)  # by its own account
 
     @property
     def f1(self) -> float:
@@ -82,11 +91,7 @@ class Grade(Record):
         """With the lines that any of them missed or added."""
         if not grades:
             return None
-        figures = {
-            name: fmean(getattr(each, name) for each in grades)
-            for name in Grade.model_fields
-            if name not in LISTS
-        }
+        figures = {name: fmean(getattr(each, name) for each in grades) for name in FIGURES}
         lines = {
             kind: list(dict.fromkeys(line for each in grades for line in getattr(each, kind)))
             for kind in LISTS
@@ -95,33 +100,94 @@ class Grade(Record):
 
     def as_measurement(self) -> Measurement:
         items = [Item(name=line, outcome=kind) for kind in LISTS for line in getattr(self, kind)]
-        return Measurement(values=self.model_dump(exclude=set(LISTS)), items=items)
+        values = self.model_dump(include=set(FIGURES)) | ({"unfinished": 1} if self.unfinished else {})
+        return Measurement(values=values, items=items)
 
 
-def grade(reader: "Reader", message: str) -> Grade:
-    message = reader.plain(message)
-    lines = list(reader.lines(message))
-    paths = {reader.term(word) for word in WORD.findall(message)}
-    names = paths | {part for word in WORD.findall(message.casefold()) for part in _owners(word)}
+def grade(reader: "Reader", message: str, question: str = "") -> Grade:
+    block = marked_block(message)
+    text = reader.plain(message if block is None else block)
+    lines = reader.lines(passages(text, question))
+    unfinished = block is None and any(gives_up(line.passage) for line in lines)
+    if block is None:
+        lines = _from_the_final_list(lines)
+    paths = {reader.term(word) for word in WORD.findall(text)}
+    names = paths | {part for word in WORD.findall(text.casefold()) for part in _owners(word)}
+    asked_about = {part for quoted in re.findall("`(.+?)`", question) for part in (quoted, *_owners(quoted))}
+    entries = [entry for entry in _stood_by(lines, asked_about) if entry.listed or not unfinished]
+    given = dict.fromkeys(reader.claims(entries, all_files_named=reader.files <= paths))
+    missed = [line for line, claims in reader.expected.items() if not claims <= given.keys()]
+    extra = [claim for claim in given if claim not in reader.wanted]
+    return Grade(
+        correctness=(len(reader.expected) - len(missed)) / len(reader.expected),
+        precision=(len(given) - len(extra)) / len(given) if given else 0,
+        file_coverage=_share(reader.files, paths),
+        symbol_coverage=_share(reader.symbols, names),
+        missed=missed,
+        extra=[f"{key} → {value}" if key else value for key, value in extra[:MOST_EXTRAS]],
+        unfinished=unfinished,
+    )
 
-    def reading(whole: bool) -> Grade:
-        given = dict.fromkeys(reader.claims(lines, whole))
-        missed = [line for line, claims in reader.expected.items() if not claims <= given.keys()]
-        extra = [claim for claim in given if claim not in reader.wanted]
-        right = len(given) - len(extra)
-        if whole and right and extra and extra[0] == (None, _subject(lines)):
-            del extra[0]
-        return Grade(
-            correctness=(len(reader.expected) - len(missed)) / len(reader.expected),
-            precision=right / (right + len(extra)) if right else 0,
-            file_coverage=_share(reader.files, paths),
-            symbol_coverage=_share(reader.symbols, names),
-            missed=missed,
-            extra=[f"{key} → {value}" if key else value for key, value in extra[:MOST_EXTRAS]],
+
+def _from_the_final_list(lines: list[Line]) -> list[Line]:
+    """Leave out what comes before a list that is called final, or that goes over earlier entries again."""
+    start = 0
+    seen: set[tuple[str, str | None]] = set()
+    for _, group in groupby(enumerate(lines), lambda pair: pair[1].passage.section):
+        numbered = list(group)
+        section = [line for _, line in numbered if not line.passage.leads]
+        final = any(line.named and line.passage.stance == "final" for line in section)
+        entries = [line for line in section if line.passage.stance == "plain" and not line.arrow]
+        listed = {(word.written, word.place) for line in entries for word in line.listed}
+        has_keys = any(line.listed for _, line in numbered if line.passage.leads)
+        if final or (listed and not has_keys and len(listed & seen) > len(listed) / 2):
+            start = numbered[0][0]
+        seen |= listed
+    return lines[start:]
+
+
+def _stood_by(lines: list[Line], asked_about: set[str]) -> list[Line]:
+    """The lines that make the answer. `named` is left with just the names that each puts forward."""
+    stances = {line.passage.stance for line in lines if line.named and not line.passage.leads}
+    counted = {"plain", "final"}
+    if not stances & counted:  # its working is all the answer that it has
+        counted |= {"working", "evidence"}
+    standing = [line for line in lines if line.passage.stance in counted]
+    in_the_list = {word.text for line in standing for word in line.listed}
+    subject = _subject(lines)
+    kept: list[Line] = []
+    entry_depth = None
+    for line in lines:
+        passage = line.passage
+        if passage.stance == "denied":
+            for taken_back in line.listed or line.named:
+                for earlier in kept:
+                    earlier.named = [word for word in earlier.named if not _is_same(word, taken_back)]
+        if passage.stance not in counted or not line.named:
+            continue
+        others = [word for word in line.named if word not in line.listed]
+        others = [word for word in others if word.known or word.written not in (subject, *asked_about)]
+        under_an_entry = entry_depth is not None and passage.depth > entry_depth
+        explains = bool(line.listed) or under_an_entry or any(word.text in in_the_list for word in others)
+        gives_more = any(word.known and word.text not in in_the_list for word in others)
+        only_names = not line.prose and all(word.code for word in others)
+        is_a_list = len(others) > 1 and only_names and not re.search(r"\w\(|→", passage.text)
+        adds = ADDS.search(passage.text) or gives_more or is_a_list
+        if under_an_entry and line.prose and not adds:
+            continue
+        if line.listed and not under_an_entry:
+            entry_depth = passage.depth
+        elif not under_an_entry and passage.leads:
+            entry_depth = None
+        introduces = passage.leads and bool(in_the_list)
+        kept.append(
+            replace(line, named=line.listed + (others if adds or not (explains or introduces) else []))
         )
+    return kept
 
-    readings = [reading(whole) for whole in (False, True) if whole or any(line.listed for line in lines)]
-    return max(readings, key=lambda result: result.f1)
+
+def _is_same(word: Word, other: Word) -> bool:
+    return word.written == other.written and other.place in (None, word.place)
 
 
 class Reader:
@@ -129,18 +195,25 @@ class Reader:
 
     def __init__(self, expected: Iterable[str], files: Iterable[str], symbols: Iterable[str]) -> None:
         self.phrases: dict[str, str] = {}
+        self.located: dict[tuple[str, str], str] = {}
         self.expected = {line: self._expect(line) for line in expected}
         self.files = {self._learn(path) for path in files}
         self.symbols = {self._learn(name) for name in symbols}
         self.wanted = {claim for claims in self.expected.values() for claim in claims}
         self.keys = {key for key, _ in self.wanted if key}
         self.answers = self.keys | {value for _, value in self.wanted}
-        self.terms = self.answers | self.files | self.symbols
-        self.sorts = {bool(PATH.search(term)) for term in self.answers - {"none"}} or {False, True}
-        self.key_sorts = {bool(PATH.search(key or value)) for key, value in self.wanted}
+        self.answers = (self.answers - set(self.located.values())) | {name for name, _ in self.located}
+        self.paths = self.files | {path for _, path in self.located}
+        self.terms = self.answers | self.paths | self.symbols
+        self.names = {name.rpartition(".")[2] for name, _ in self.located} | self.answers
+        self.sorts = {self._is_path(term) for term in self.answers - {"none"}} or {False, True}
+        self.key_sorts = {self._is_path(key or value) for key, value in self.wanted}
         self.longest = max(map(len, self.terms))
 
     def _expect(self, line: str) -> set[Claim]:
+        if located := LOCATED.fullmatch(line):
+            name, path = map(self._learn, located.groups())
+            return {(None, self.located.setdefault((name, path), f"{name} ({path})"))}
         key, _, values = ARROW.sub("→", line).partition("→")
         if not values.strip():
             return {(None, self._learn(key))}
@@ -158,51 +231,111 @@ class Reader:
         message = _unify(message)
         for pattern in sorted(self.phrases, key=len, reverse=True):
             message = re.sub(pattern, self.phrases[pattern], message, flags=re.IGNORECASE)
-        return ARROW.sub(" → ", message)
+        message = ARROW.sub(" → ", message)
+        if self.keys and True not in self.sorts:  # modules may be given as their files
+            return "\n".join(map(self._as_modules, message.splitlines()))
+        return message
+
+    def _as_modules(self, row: str) -> str:
+        bare = ASIDE.sub("", row)
+        gives_files = any(stem.casefold() in self.answers for stem in MODULE_PATH.findall(bare))
+        return MODULE_PATH.sub(r"\1", bare) if gives_files else row
 
     def term(self, word: str) -> str | None:
-        """The term that a word is, less its class or the workspace's path."""
+        return next(self._terms(word), None)
+
+    def _terms(self, word: str) -> Iterator[str]:
+        """The terms that a word may be, less its class or the workspace's path."""
         word = _trim(word.casefold())
         tail = word[-self.longest - 1 :]
-        cut = "/" if word.startswith("/") else None if PATH.search(word) else "."
+        cut = "/" if word.startswith("/") else None if self._is_path(word) else "."
         shorter = (tail[at + 1 :] for at, letter in enumerate(tail) if letter == cut)
         unemphasised = word[1:-1] if word[:1] == word[-1:] == "_" != word[1:2] else word
-        return next((form for form in (word, unemphasised, *shorter) if form in self.terms), None)
+        return (form for form in (word, unemphasised, *shorter) if form in self.terms)
 
-    def lines(self, message: str) -> Iterator[Line]:
-        rows, in_code = message.splitlines(), False
-        for row, below in zip(rows, [*rows[1:], ""], strict=False):
-            if fence := FENCE.match(row):
-                in_code = fence[1] not in LIST_FENCES
-            if fence or not row.strip() or ("|" in below and not below.strip("|:- ")):  # or a table's head
-                continue
-            bullet = BULLET.match(row)
-            depth = -1 if row.startswith("#") else len(row) - len(row.lstrip()) + bool(bullet)
-            for nth, sentence in enumerate(SENTENCE_END.split(row[bullet.end() if bullet else 0 :])):
-                for line in self._entries(sentence, depth, bool(bullet) and not nth):
-                    yield replace(line, listed=[]) if in_code else line
+    def _is_path(self, word: str) -> bool:
+        """`Response.json` is none, where `json` is asked for."""
+        word = _trim(word.casefold())
+        is_name = word.rpartition(".")[2] in self.names and "/" not in word and word not in self.paths
+        return bool(PATH.search(word)) and not is_name
 
-    def _entries(self, sentence: str, depth: int, bullet: bool) -> Iterator[Line]:
+    def lines(self, found: Iterable[Passage]) -> list[Line]:
+        """A path on a line of its own belongs to the entry above if that has none, or else to those below."""
+        lines: list[Line] = []
+        heading, last = None, None
+        for passage in found:
+            if located := LOCATED.fullmatch(passage.text):
+                word = self._word("`", located[1], "")
+                if word and not self.keys and self.sorts == {False}:
+                    entry = [replace(word, place=_trim(located[2]))]
+                    lines.append(last := Line(passage, False, entry, entry))
+                    continue
+            paths = [path for word in WORD.findall(passage.text) if self._is_file(path := _trim(word))]
+            for line in self._entries(passage):
+                lines.append(line)
+                if self.keys:
+                    continue
+                has_entries = line.listed or any(word.known for word in line.named)
+                if not has_entries and paths and last and not last.named[0].place and not passage.leads:
+                    self._place(last, paths[0])
+                elif not has_entries and (paths or passage.leads):
+                    heading = paths[0] if len(paths) == 1 and not line.named else None
+                self._place(line, heading)
+                last = line if has_entries else last
+        return lines
+
+    def _is_file(self, word: str) -> bool:
+        return self._is_path(word) and bool(re.search(r"\.\w+$", word))
+
+    def _place(self, line: Line, otherwise: str | None) -> None:
+        """Give each name the path after it, or the one before where the line opens with a path."""
+        words = [_trim(word) for word in WORD.findall(line.passage.text)]
+        names = {word.written for word in line.named if word.known or word in line.listed}
+        words = [word for word in words if word in names or self._is_file(word)]
+        if words and words[0] in names:
+            words.reverse()
+        places: dict[str, list[str | None]] = {}
+        place = next((word for word in words if word not in names), otherwise)
+        for word in words:
+            if word in names:
+                places.setdefault(word, []).append(place)
+            else:
+                place = word
+        line.listed, line.named = (
+            [
+                replace(word, place=place)
+                for word in dict.fromkeys(each)
+                for place in places.get(word.written, [None])
+            ]
+            for each in (line.listed, line.named)
+        )
+
+    def _entries(self, passage: Passage) -> Iterator[Line]:
+        sentence = passage.text
         none = NONE.search(sentence.casefold()) if "none" in self.answers else None
         if none and not self.keys and not re.search(r"\bif\b", sentence[: none.end()], re.IGNORECASE):
-            yield Line(depth, False, [Word("none", True, True)], [Word("none", True, True)])
+            yield Line(passage, False, [Word("none", True, True)], [Word("none", True, True)])
             return
-        named = [word for part in REMARK.split(sentence) for word in self._names(part)[0]]
+        parts = [self._names(part) for part in REMARK.split(sentence)]
+        named = [word for names, _ in parts for word in names]
         bare = ASIDE.sub(" ", sentence)
         key, arrow, rest = bare.partition("→")
         if arrow and self.keys:
             keys = self._names(key)[0][-1:]
             for part in rest.split("→")[:-1]:  # several on a line: the word before an arrow is the next key
                 values = self._names(part)[0]
-                yield Line(depth, True, keys + values[:-1], keys + values[:-1])
+                yield Line(passage, True, keys + values[:-1], keys + values[:-1])
                 keys = values[-1:]
             listed = keys + self._opening(rest.rpartition("→")[2], True)
-            yield Line(depth, True, listed, listed)
+            yield Line(passage, True, listed, listed)
         elif self.keys:
             listed = [word for part in REMARK.split(bare) for word in self._opening(part, False)]
-            yield Line(depth, False, listed if listed[:1] == named[:1] else [], named)
+            is_entry = listed[:1] == named[:1]
+            yield Line(passage, False, listed if is_entry else [], listed if is_entry and listed else named)
         else:
-            yield Line(depth, False, self._opening(bare, bullet), named, self._names(bare)[1])
+            listed = self._opening(bare, passage.bullet)
+            named = listed + [word for word in named if word.text not in {each.text for each in listed}]
+            yield Line(passage, False, listed, named, any(prose for _, prose in parts))
 
     def _opening(self, text: str, bullet: bool) -> list[Word]:
         """The names that an entry opens with, before any remark on them."""
@@ -235,33 +368,46 @@ class Reader:
         if term is None and not any(map(str.isalpha, text)):
             return None
         code = bool(quote == "`" or call or CODE_LIKE.search(text)) and text not in ("e.g", "i.e")
-        return Word(text if term is None else term, term is not None, code and term != "none")
+        return Word(text if term is None else term, term is not None, code and term != "none", text)
 
     def _competes(self, word: Word) -> bool:
         """A path beside the functions that were asked for says where they are; it is no wrong item."""
         if word.known:
             return word.text in self.answers and (word.text != "none" or bool(self.keys))
-        return bool(PATH.search(word.text)) in self.sorts and word.text.casefold() != "none"
+        return self._is_path(word.text) in self.sorts and word.text.casefold() != "none"
 
-    def claims(self, lines: Iterable[Line], whole: bool) -> Iterator[Claim]:
+    def claims(self, lines: Iterable[Line], all_files_named: bool) -> Iterator[Claim]:
+        if not self.keys:
+            yield from ((None, self._entry(word, all_files_named)) for line in lines for word in line.named)
+            return
         head, head_depth = None, 0
         for line in lines:
-            words = [word.text for word in (line.named if whole else line.listed)]
+            words = [word.text for word in line.named]
             if not words:
                 continue
-            nested = head in self.answers and line.depth > head_depth and not line.arrow
-            if not self.keys:
-                if whole or not (nested and line.prose):  # a sentence under an entry explains it
-                    head, head_depth = words[0], line.depth
-                    yield from ((None, word) for word in words)
-                continue
-            could_be_key = line.arrow or bool(PATH.search(words[0])) in self.key_sorts
+            nested = head in self.answers and line.passage.depth > head_depth and not line.arrow
+            could_be_key = line.arrow or self._is_path(words[0]) in self.key_sorts
             if head is None or (could_be_key and not (nested and head in self.keys)):
-                head, head_depth = words.pop(0), line.depth
+                head, head_depth = words.pop(0), line.passage.depth
                 if (None, head) in self.wanted:
                     yield None, head
             if head in self.keys or (None, head) not in self.wanted:
                 yield from ((head, word) for word in words if word != head or (head, word) in self.wanted)
+
+    def _entry(self, word: Word, all_files_named: bool) -> str:
+        """What a name stands for. In the wrong file, it is another function."""
+        if not word.place or (True in self.sorts and self._is_path(word.text)):
+            return word.text
+        path = self.term(word.place) or ""
+        for name in self._terms(word.written):
+            if (name, path) in self.located:
+                return self.located[name, path]
+        # `files` may hold only some of the places, unless `symbols` too spells out the whole answer.
+        files_decide = self.files and (not all_files_named or self.answers <= self.symbols)
+        is_listed = path in self.files or any(f.endswith(f"/{word.place.casefold()}") for f in self.files)
+        if (None, word.text) in self.wanted and (is_listed or not files_decide):
+            return word.text
+        return f"{word.written} ({word.place})"
 
 
 def _is_prose(words: list[Word]) -> bool:
@@ -275,11 +421,12 @@ def _is_prose(words: list[Word]) -> bool:
 def _subject(lines: list[Line]) -> str | None:
     """The first name of a sentence such as "`parse` is called by `main`": it repeats the question."""
     first = next((line for line in lines if line.named), None)
-    return first.named[0].text if first and first.named[0] not in first.listed else None
+    return first.named[0].written if first and first.named[0] not in first.listed else None
 
 
 def _unify(text: str) -> str:
     text = LINE_NUMBER.sub("", text.replace("\\_", "_").replace("\\", "/").replace("file://", ""))
+    text = ACCESSOR.sub("", text)
     return QUALIFIER.sub(
         lambda at: " " if PATH.search(text[max(at.start() - 5, 0) : at.start()]) else ".", text
     )

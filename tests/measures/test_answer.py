@@ -162,6 +162,138 @@ def test_figures_and_thresholds():
         assert not succeeded(measure("load", thresholds=lenient | {figure: 0.51}), result)
 
 
+THREE = measure("load", "save", "sync")
+LIST = "- load\n- save\n- sync\n"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Maybe a_b, c_d or e_f.\n<answer>\nload\nsave\nsync\n</answer>\nAlso g_h and i_j.",
+        "<answer>x_y</answer> No, wait.\n<answer>load, save, sync</answer>",
+        "I could not finish in time.\n```\n<answer>\nload\nsave\nsync\n</answer>\n```",
+        "<answer>\nload\nsave\nsync\n</answer>\nIt is between `<answer>` and `</answer>`, as asked.",
+        f"## Callers\n{LIST}\n## Ruled out\n- load_all\n- save_all\n- sync_all\n- reset_all",
+        f"## Ruled out\n- load_all: calls `load`, not the target\n\n## Callers\n{LIST}",
+        f"{LIST}\n**Not callers:**\n- load_all\n- save_all",
+        f"{LIST}\nThese mention it, but do not call it:\n\n- load_all\n- save_all",
+        f"{LIST}\nExcluded: `load_all`, `save_all`",
+        f"{LIST}\nFalse positives (same name, other class):\n1. load_all\n2. save_all",
+        f"{LIST}\nI ruled out `load_all` and `save_all`.",
+        f"{LIST}- ~~load_all~~\n- save_all (does not call it)\n- sync_all — only mentioned in a comment",
+        f"{LIST}- ❌ a_b\n- c_d: mentions it but never calls it\n- e_f. This is a false positive.",
+        f"{LIST}\nRuled out:\n- Cache.load, which is another class's\n- save (other/file.py)",
+        "| Name | Calls |\n|--|--|\n| load | yes |\n| save | yes |\n| sync | yes |\n| a_b | no |",
+        "It is called by `load`, `save` and `sync`, but `load_all` does not call it.",
+        "The callers are `load`, `save` and `sync`, not `load_all` or `save_all`.",
+        f"Candidates from grep:\n- load\n- a_b\n- c_d\n- e_f\n- g_h\n\nFinal answer:\n{LIST}",
+        f"The name occurs in:\n{LIST}- a_b\n- c_d\n\nOf those, these call it:\n{LIST}",
+        "At first I suspected `a_b`, `c_d` and `e_f`.\n\n**Answer:** load, save, sync",
+        f"{LIST}- reset_all\n\nOn a second look, `reset_all` does not call it.",
+        f"After ruling out false positives, the callers are:\n{LIST}",
+        f"Callers (tests excluded):\n{LIST}",
+        f"Direct callers, not indirect ones:\n{LIST}",
+        "In the library:\n- load\n- save\n\nIn the tests:\n- sync",
+        "- load — calls it but does not use the result\n- save (not exported)\n- sync: its result is ignored",
+        "Store.load\nStore.save.setter\nStore.#sync",
+        f"{LIST}\nEvidence:\n- `parse_file` (line 4)\n- `read_all` (line 9)",
+        f"{LIST}\n`load` passes `raw_text` to it.",
+        f"I could not finish with the index, so I used grep.\n{LIST}\nI could not find any others.",
+        "These are never called:\n- load — not called anywhere\n- save (unused)\n- sync",
+        "- load\n- save\n\nIt is also called by `sync`.",
+    ],
+)
+def test_a_right_answer_gets_full_marks_whatever_stands_around_it(message):
+    result = grade(THREE, message)
+    assert (result.missed, result.extra, succeeded(THREE, result)) == ([], [], True)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        f"{LIST}<answer>\nload\n</answer>",
+        f"{LIST}<answer></answer>",
+        "## Callers\n- load\n\n## Ruled out (these do not call it)\n- save\n- sync",
+        "`load` calls it. `save` and `sync` do not.",
+        "Neither `load`, `save` nor `sync` calls it.",
+        "None of `load`, `save` and `sync` calls it.",
+        "`load`, `save` and `sync` do not call it.",
+        "- load\n- save (not a caller)\n- sync - false positive",
+        f"Candidates:\n{LIST}\nFinal answer:\n- load",
+        f"Grep finds:\n{LIST}\nOnly one is a call:\n- load",
+        "I checked `load`, `save` and `sync`. The only caller is `reset_all`.",
+        f"{LIST}\nIt is also called by `a_b`, `c_d`, `e_f` and `g_h`.",
+        f"{LIST}\n`a_b`, `c_d`, `e_f` and `g_h` call it.",
+        f"{LIST}\nOther callers:\n- a_b\n- c_d\n- e_f\n- g_h",
+        f"{LIST}  - a_b\n  - c_d\n  - e_f\n  - g_h",
+        "- load (also a_b, c_d)\n- save — and possibly e_f or g_h\n- sync",
+        "- load: a_b, c_d\n- save: e_f, g_h\n- sync",
+        "I could not finish. I was going to look at `load`, `save` and `sync`.",
+        f"I ran out of time. Unchecked guesses:\n{LIST}",
+        f"{LIST}\nSorry, I wasn't able to complete the analysis.",
+    ],
+)
+def test_a_wrong_answer_fails_although_it_holds_the_right_names(message):
+    assert not succeeded(THREE, grade(THREE, message))
+
+
+def test_an_unfinished_answer_keeps_its_figures_and_still_fails_when_stored():
+    stored = grade(THREE, f"I could not finish. So far:\n{LIST}").as_measurement()
+    assert THREE.score(stored) == (1, False)
+    assert "did not finish" in THREE.details(stored, "")[0].heading
+
+
+def test_a_question_in_the_negative_is_answered_in_the_negative():
+    message = "`load`, `save` and `sync` do not call it."
+    assert succeeded(THREE, grade(THREE, message, "Which functions do not call `parse`?"))
+
+
+PLACED = measure("load (src/a.py)", "load (src/b.py)", "Reply.json (src/b.py)")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "load (src/a.py)\nStore.load (src/b.py)\nReply.json (src/b.py)",
+        "- `load()` (`./src/a.py:3`)\n- `load` in /work/src/b.py\n- **Reply.json** — src/b.py, line 9",
+        "src/a.py: load\nsrc/b.py: load, Reply.json",
+        "**src/a.py**\n- load\n\n**src/b.py**\n- load\n- Reply.json",
+        "In `src/a.py`:\n- load\n\nIn `src/b.py`:\n- load\n- Reply.json",
+        "- load\n  - src/a.py:3\n- load\n  - src/b.py:4\n- Reply.json\n  - src/b.py:9",
+        "| File | Name |\n|--|--|\n| src/a.py | load |\n| src/b.py | load |\n| src/b.py | Reply.json |",
+        "They are `load` (src/a.py), `load` (src/b.py) and `Reply.json` (src/b.py).",
+        "load (src/a.py), load (src/b.py), Reply.json (src/b.py)",
+    ],
+)
+def test_a_name_and_its_path_may_come_in_any_form(message):
+    result = grade(PLACED, message)
+    assert (result.missed, result.extra) == ([], [])
+
+
+def test_a_name_needs_its_own_path_and_class():
+    result = grade(PLACED, "<answer>\nload (src/a.py)\nload (src/c.py)\nAsk.json (src/b.py)\nload\n</answer>")
+    assert result.missed == ["load (src/b.py)", "Reply.json (src/b.py)"]
+    assert result.extra == ["load (src/c.py)", "Ask.json (src/b.py)", "load"]
+
+
+def test_a_bare_name_is_wrong_in_a_file_that_the_measure_does_not_list():
+    asked = measure("copy", "check", files=["a/url.py", "a/check.py"])
+    assert grade(asked, "copy (a/models.py)\ncheck (check.py)").missed == ["copy"]
+    assert grade(measure("copy", "check", files=["a/url.py"]), "copy (a/url.py)\ncheck (b.py)").missed == []
+
+
+def test_modules_may_be_given_as_their_files():
+    result = grade(MAP, "cli.py → core.py, pkg/io/\ncore.py → io.py, net.py")
+    assert (result.missed, result.extra) == ([], ["core → net"])
+
+
+@pytest.mark.parametrize(
+    "asked", [THREE, MAP, PLACED, measure("a", files=["x/b.py"], symbols=["c_d", "e_f"])]
+)
+def test_the_model_answer_gets_full_marks(asked):
+    assert asked.score(grade(asked, asked.model_answer()).as_measurement()) == (1, True)
+
+
 NAMES = st.lists(st.from_regex(r"[a-z]{2,6}_[a-z]{1,6}", fullmatch=True), min_size=12, unique=True)
 FORMS = st.sampled_from(
     [

@@ -1,0 +1,36 @@
+"""Score stored answers again. That starts no process, so reports need not wait for a run."""
+
+from loopscore import store
+from loopscore.measures.answer import AnswerMeasure
+from loopscore.plan.case import Case
+from loopscore.plan.plan import Plan
+from loopscore.records import ScoreRecord
+from loopscore.results.ledger import Ledger
+from loopscore.run.machine import Machine
+from loopscore.store import Attempt
+
+
+def regrade(plan: Plan) -> None:
+    if not any(isinstance(each.measure, AnswerMeasure) for case in plan.cases for each in case.measures):
+        return
+    ledger = Ledger(plan)
+    with Machine.of(plan) as machine:
+        for run in ledger.runs:
+            for attempt in ledger.standing(run).finished:
+                if not attempt.score(run.case.score_hash):
+                    _regrade(machine, run.case, attempt)
+
+
+def _regrade(machine: Machine, case: Case, attempt: Attempt) -> None:
+    assert attempt.agent
+    answer, scored = machine.secrets.reveal_text(attempt.agent.conversation.answer), []
+    for each in case.measures:
+        found = each.stored_in(attempt)
+        if not found and isinstance(each.measure, AnswerMeasure):
+            found = machine.redacted(each.measure.read(answer, case.blinding.prompts))
+            found.type = each.measure.type
+            attempt.write(store.measure_file(found.type, each.hash), found)
+        if not found:
+            return
+        scored.append(each.scored(found))
+    attempt.write(store.score_file(case.score_hash), ScoreRecord(measures=scored))
