@@ -25,6 +25,7 @@ from loopscore.run import stored
 from loopscore.run.chain import Chain
 from loopscore.run.machine import Machine
 from loopscore.run.preview import Preview, preview
+from loopscore.run.regrading import regrade
 from loopscore.run.remote import Cluster, RemoteChain
 from loopscore.run.session import Session
 from loopscore.run.verification import Proof, proofs
@@ -80,6 +81,7 @@ def run(benchmark: Source, **options: Any) -> Summary:
 def results(benchmark: Source, **options: Any) -> Summary:
     """Write the reports from stored runs. What `invocation` paid for is shown as spent now."""
     with opened(benchmark, **options) as made:
+        regrade(made)
         ledger = Ledger(made)
         check_gate(ledger)
         found = results_of(ledger, made.choices.invocation)

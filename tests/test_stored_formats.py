@@ -11,12 +11,13 @@ import pytest
 )
 def test_stored_results_are_reused_and_restored(project, store):
     shutil.copytree(store, project.folder, dirs_exist_ok=True)
-    assert "0 to run, 0 to score, 1 reused" in project.cli("plan", "b")
+    assert "no agent or judge starts" in project.cli("plan", "b")
     shown = project.cli("show", "b", "a")
     assert all(
         part in shown for part in ("1,500,000 tokens, $2.0000", "+three", "Half done.", "correctness 1.00")
     )
-    assert "0.80" in project.cli("report", "b")
+    assert "0.80" in project.cli("report", "b")  # which scores the answer again
+    assert "0 to run, 0 to score, 1 reused" in project.cli("plan", "b")
     project.cli("show", "b", "a", "--checkout", "restored")
     restored = {path.name: path.read_text() for path in (project.folder / "restored").iterdir()}
     assert restored == {"kept.txt": "one\nthree\n", "made.txt": ""}

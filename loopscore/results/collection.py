@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from loopscore.agents.cost import cost_of
+from loopscore.measures.answer import AnswerMeasure
 from loopscore.measures.grading import Grade
 from loopscore.plan.case import Case, Run
 from loopscore.plan.plan import Plan
@@ -48,7 +49,7 @@ def results_of(
         options=plan.options,
         store=ledger.store,
         variants=[_variant_info(of_variant[name], plan) for name in plan.baselines],
-        tasks=[TaskInfo(name, _bounds(case)) for name, case in of_task.items()],
+        tasks=[TaskInfo(name, _bounds(case), _is_hard(case)) for name, case in of_task.items()],
         runs=[result for each in by_case.values() for result in each],
         against=plan.choices.against,
         notes=list(plan.benchmark.notes),
@@ -136,6 +137,10 @@ def _bounds(case: Case) -> tuple[float, float] | None:
     measures = [each.measure for each in case.measures]
     low, high = (_overall(_means((each.type, each.bounds[end]) for each in measures)) for end in (0, 1))
     return None if low is None or high is None else (low, high)
+
+
+def _is_hard(case: Case) -> bool:
+    return any(isinstance(each.measure, AnswerMeasure) and each.measure.hard for each in case.measures)
 
 
 def _variant_info(case: Case, plan: Plan) -> VariantInfo:

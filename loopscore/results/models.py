@@ -59,12 +59,15 @@ class VariantSummary(Figures):
     prepare_seconds: float | None
     first_run: datetime | None
     last_run: datetime | None
+    hard: Figures | None = None  # over the hard questions, where there are any
+    easy: Figures | None = None  # and over the other questions
 
 
 class TaskSummary(Record):
     name: str
     always: Literal["passes", "fails"] | None  # in every run of every variant
     variants: dict[str, Figures]
+    hard: bool = False  # a question that a search by name gets wrong
 
 
 class Estimate(Record):
@@ -162,6 +165,7 @@ class Summary(Stored):
     decision: Decision | None = None
     headline: list[str]
     gate: str | None = None  # with --fail-on: why it failed, or what it could have caught
+    ceiling: str | None = None  # says that the baseline passes nearly every question; it opens the headline
     notes: list[str]
     remarks: list[Remark] = Field(default_factory=list)
     margin: float | None

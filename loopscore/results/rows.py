@@ -112,6 +112,7 @@ class VariantInfo:
 class TaskInfo:
     name: str
     bounds: tuple[float, float] | None  # the lowest and highest possible Overall; None without measures
+    hard: bool = False  # a question that a search by name gets wrong
 
 
 @dataclass(slots=True)

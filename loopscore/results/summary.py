@@ -1,7 +1,7 @@
 """From runs to the summary: means, counts and verdicts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from math import comb
 from typing import Any, Literal, TypeVar
 
@@ -9,6 +9,7 @@ from loopscore.measures.grading import Grade
 from loopscore.results import remarks
 from loopscore.results.decision import decide
 from loopscore.results.models import Counts, Figures, Summary, TaskSummary, VariantSummary, Verdict
+from loopscore.results.questions import mark_questions
 from loopscore.results.rows import SCORED, Result, Results, VariantInfo
 from loopscore.results.verdicts import compare
 from loopscore.stats.permutation import mean
@@ -162,6 +163,12 @@ def summarize(results: Results) -> Summary:
             variants.append(_priced(_variant(info, own, list(figures.values()), bool(results.against))))
             for task, cell in figures.items():
                 cells[task][info.name] = _priced(cell)
+
+    def over_tasks(variant: str, tasks: Collection[str]) -> Figures:
+        info = next(info for info in results.variants if info.name == variant)
+        rows = [run for run in by_variant[variant] if run.task in tasks]
+        return _priced(_variant(info, rows, [cells[task][variant] for task in tasks], False))
+
     comparisons = compare(results)
     verdicts = {found.verdict for found in comparisons if found.metric == "overall"}
     uncompared: Literal["new", "none"] = (
@@ -190,5 +197,6 @@ def summarize(results: Results) -> Summary:
         runs=results.runs,
         folder=results.store.folder,
     )
+    mark_questions(summary, {task.name for task in results.tasks if task.hard}, over_tasks)
     summary.decision = decide(summary, results)
     return summary
