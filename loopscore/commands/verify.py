@@ -21,6 +21,7 @@ def verify(file: Path, **choices: Any) -> int:
         tell(
             f"{proof.verdict:9}{proof.task}: {proof.reason}",
             *(f"    {line}" for line in proof.output.splitlines()),
+            *(f"    {warning}" for warning in proof.warnings),
         )
     tell(f"{verdicts.count('proved')} of {len(verdicts)} tasks proved.")
     return INCOMPLETE if "faulty" in verdicts else DONE

@@ -10,14 +10,23 @@ from loopscore.environments.layers import LocalSource, Overlay
 from loopscore.environments.shell import Shell
 from loopscore.environments.workspace import Workspace
 from loopscore.figures import number
-from loopscore.records import Measurement
+from loopscore.measures.junit import Tests
+from loopscore.records import Change, Measurement, Record, Scored
 from loopscore.spec.models import Agent, Files, MeasureBlock
 from loopscore.store import Attempt
 
 
 class Score(NamedTuple):
-    value: float
-    passed: bool
+    value: float | None  # None: it cannot be known for this run
+    passed: bool  # False fails the run
+
+
+class RuleInfo(Record):
+    """A measure of what the agent did. It has a rate of its own, and stays out of Overall."""
+
+    name: str
+    required: bool = False
+    part: str | None = None  # of the set-up, which `ablate` holds to it
 
 
 class Detail(NamedTuple):
@@ -62,6 +71,7 @@ class FinishedRun:
     folder: Path  # {benchmarkDir}
     # The paths that tell its variant from the others, each with the file that the task has there, if any.
     private_paths: Callable[[], Mapping[str, Path | None]] = dict
+    changes: Callable[[], Mapping[str, Change]] = dict  # by path: the agent's, or the solution's
 
     @property
     def workspace(self) -> Workspace:
@@ -85,6 +95,20 @@ class Measure(MeasureBlock):
         """The lowest and highest value of a score."""
         return 0, 1
 
+    @property
+    def rule(self) -> RuleInfo | None:
+        return None
+
+    @property
+    def revision(self) -> int:
+        """Its version, unless that changed nothing for this block."""
+        return self.version
+
+    @property
+    def trusts_exit_code(self) -> bool:
+        """Whether a command that exits with 0 passes it, though no test ran."""
+        return False
+
     def needs(self) -> Needs:
         return Needs()
 
@@ -98,12 +122,28 @@ class Measure(MeasureBlock):
         """Raises RunError if it cannot measure, which makes the run an error and gives it no score."""
         raise NotImplementedError
 
+    def from_record(self, attempt: Attempt, answer: str, prompts: Sequence[str]) -> Measurement | None:
+        """What `take` would give, if that needs no process. Reports then need not wait for a run."""
+        return None
+
     def score(self, found: Measurement) -> Score:
         raise NotImplementedError
+
+    def all_tests(self, found: Measurement) -> Tests:
+        """Of a measurement that has just been taken."""
+        return {}
 
     def model_answer(self) -> str:
         """A last message that passes, for `verify`."""
         return ""
+
+    @classmethod
+    def outcome(cls, scored: Scored) -> str:
+        return f"{'passed' if scored.passed else 'failed'}, {scored.value:g}"
+
+    @classmethod
+    def failed_tests(cls, found: Measurement) -> list[str]:
+        return []
 
     @classmethod
     def details(cls, found: Measurement, output: str) -> list[Detail]:

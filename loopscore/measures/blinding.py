@@ -25,8 +25,12 @@ def blind(workspace: Path, patch: str, private_paths: Mapping[str, Path | None])
         elif original.is_symlink() or original.is_file():
             shutil.copy2(original, make_room(workspace, relative), follow_symlinks=False)
     _remove_steering(workspace)
-    sections = re.split(r"^(?=diff --git )", patch, flags=re.M)
-    return "".join(section for section in sections if not _is_about_steering(section))
+    return "".join(section for section in sections_of(patch) if not _is_about_steering(section))
+
+
+def sections_of(patch: str) -> list[str]:
+    """One for each file."""
+    return re.split(r"^(?=diff --git )", patch, flags=re.M)
 
 
 def _is_steering(path: str) -> bool:

@@ -1,5 +1,6 @@
 """The size and complexity of what an agent changed, and its patch."""
 
+import filecmp
 import functools
 import os
 import warnings
@@ -8,9 +9,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from loopscore.environments.changes import Changes, Tree
-from loopscore.files import remove, run_tool
+from loopscore.files import quoted_paths, remove, run_tool
 from loopscore.git import WITHOUT_USER_CONFIG
-from loopscore.records import CodeSize
+from loopscore.measures import packages, settings
+from loopscore.measures.paths import LOCKS
+from loopscore.records import Change, ChangedFiles, CodeSize
 from loopscore.text import excerpt
 
 MAX_PATCH_BYTES = 5_000_000
@@ -18,9 +21,9 @@ MAX_PARSED_BYTES = 1_000_000
 NEVER_CODE = {
     *(".git", ".hg", "node_modules", "bower_components", "site-packages", "__pycache__", ".venv", ".tox"),
     *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".gradle", ".next", ".pnpm-store"),
-    *("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum", ".coverage", ".DS_Store"),
+    *(".coverage", ".DS_Store"),
 }
-NEVER_CODE_ENDINGS = (".lock", ".lockb", ".egg-info", ".tsbuildinfo", ".pyc", ".min.js")
+NEVER_CODE_ENDINGS = (".egg-info", ".tsbuildinfo", ".pyc", ".min.js")
 # Build products and dependencies, unless the folder was part of the project to begin with.
 NOT_CODE_IF_NEW = {"dist", "build", "target", "out", "obj", "coverage", "htmlcov", "vendor", "venv"}
 PROSE_AND_DATA = (".txt", ".md", ".json", ".yaml", ".yml", ".toml")
@@ -32,9 +35,10 @@ DIFF = (
 
 def measure(changes: Changes, given: Container[str], scratch: Path) -> tuple[CodeSize | None, bytes]:
     """Ignore rules do not hide the paths that the agent was `given`, as they do not hide tracked files."""
-    paths = _code_paths(changes, given)
+    changed, files = _changed_files(changes, given)
+    paths = [path for path in changed if PurePosixPath(path).name not in LOCKS]
     if not paths:
-        return CodeSize(added=0, removed=0, complexity=0), b""
+        return CodeSize(added=0, removed=0, complexity=0, files=files), b""
     for side, tree in (("a", changes.before), ("b", changes.after)):
         _link(tree, paths, scratch / side)
     done = run_tool(*DIFF, cwd=scratch, env=WITHOUT_USER_CONFIG)
@@ -49,10 +53,43 @@ def measure(changes: Changes, given: Container[str], scratch: Path) -> tuple[Cod
         patch = excerpt(scratch / "diff", MAX_PATCH_BYTES + file.tell() * 4)[file.tell() :]
     new, old = _complexity(changes.after, paths), _complexity(changes.before, paths)
     complexity = None if new is None or old is None else new - old
-    return CodeSize(added=added, removed=removed, complexity=complexity), patch
+    return CodeSize(added=added, removed=removed, complexity=complexity, files=files), patch
 
 
-def _code_paths(changes: Changes, given: Container[str]) -> list[str]:
+def _changed_files(changes: Changes, given: Container[str]) -> tuple[list[str], ChangedFiles]:
+    """Ignore rules hide no test setting and no edit to a package, since the agent may have written them."""
+    before, after = changes.before, changes.after
+    in_packages = [path for path in packages.edited(changes) if _change(changes, path)]
+    touched = [
+        path for path in {*changes.written, *changes.removed} if before.has_file(path) or after.has_file(path)
+    ]
+    products = {*NEVER_CODE, *({"build", "dist"} - before.entries.keys())}
+    of_project = (path for path in touched if products.isdisjoint(path.split("/")))
+    test_settings = sorted(
+        path for path in of_project if settings.undone(path, before.root, after.root) is not None
+    )
+    paths = sorted({*_code_paths(changes, touched, given), *test_settings, *in_packages})
+    changed = {path: change for path in paths if (change := _change(changes, path))}
+    return list(changed), ChangedFiles(
+        paths=dict(zip(quoted_paths(list(changed)), changed.values(), strict=True)),
+        test_settings=quoted_paths(test_settings),
+        packages=quoted_paths(in_packages),
+    )
+
+
+def _change(changes: Changes, path: str) -> Change | None:
+    """None where only its time changed."""
+    before, after = changes.before, changes.after
+    if not (before.has_file(path) and after.has_file(path)):
+        return "added" if after.has_file(path) else "removed"
+    old, new = before.root / path, after.root / path
+    if before.entries[path][:2] != after.entries[path][:2]:
+        return "edited"
+    is_same = old.readlink() == new.readlink() if old.is_symlink() else filecmp.cmp(old, new, shallow=False)
+    return None if is_same else "edited"
+
+
+def _code_paths(changes: Changes, touched: Iterable[str], given: Container[str]) -> list[str]:
     before, after = changes.before, changes.after
 
     @functools.cache
@@ -85,10 +122,7 @@ def _code_paths(changes: Changes, given: Container[str]) -> list[str]:
                 return bool(ignored)
         return False
 
-    touched = (
-        path for path in {*changes.written, *changes.removed} if before.has_file(path) or after.has_file(path)
-    )
-    return sorted(path for path in touched if not left_out(PurePosixPath(path), False))
+    return [path for path in touched if not left_out(PurePosixPath(path), False)]
 
 
 def _link(tree: Tree, paths: Iterable[str], folder: Path) -> None:

@@ -19,7 +19,7 @@ from loopscore.environments.workspace import Workspace
 from loopscore.figures import number
 from loopscore.measures.base import Detail, FinishedRun, Inputs, Measure, Needs, Score
 from loopscore.measures.blinding import blind
-from loopscore.records import Item, Measurement, Usage
+from loopscore.records import Item, Measurement, Step, Usage
 from loopscore.spec.models import Agent, AgentType, Seconds, Share
 from loopscore.spec.scalars import Lines
 from loopscore.store import PATCH, unique_name
@@ -28,19 +28,18 @@ from loopscore.text import clipped, digest
 ASKS = 2
 REQUIREMENTS = "requirements.md"
 MATERIAL_LIMIT = 200_000  # characters
+LEAST_STEP = 300
 DEFAULT_CRITERION = "The work does what was asked, correctly and completely."
 ROUNDING = 1e-9  # a mean of 0.8s must reach a passAt of 0.8
 
 
-class JudgeMeasure(Measure):
+class Judged(Measure):
+    """A measure that may ask a judge."""
+
     provider: AgentType | None = Field(None, description="Default: copilot.")
     model: str | None = None
     agent: Agent | None = Field(None, description="A whole agent block, in place of provider.")
-    acceptance_criteria: Lines = Field([])
-    pass_at: Share = 0.8
     timeout: Seconds = 900
-
-    scoring_keys = frozenset({"pass_at"})
 
     def needs(self) -> Needs:
         agent = self.agent or Agent.model_construct()
@@ -49,15 +48,19 @@ class JudgeMeasure(Measure):
 
     def decisive(self, inputs: Inputs) -> list[Any]:
         assert inputs.agent
-        return [inputs.agent.described, inputs.agent.context.describe(), self.acceptance_criteria]
+        return [inputs.agent.described, inputs.agent.context.describe()]
 
-    def take(self, run: FinishedRun) -> Measurement:
+    def consult(
+        self, run: FinishedRun, criteria: Sequence[str], *, yes_or_no: bool = False, **shown: bool
+    ) -> Measurement:
+        """An item for each criterion. `shown` may switch on the `transcript` and the `reply`."""
         judge, workspace = run.inputs.agent, run.workspace
         assert judge and run.attempt and run.shell.access
-        criteria, private_paths = self.acceptance_criteria or [DEFAULT_CRITERION], run.private_paths()
+        private_paths = run.private_paths()
         patch = blind(workspace.folder, run.attempt.text(PATCH), private_paths)
         judge.context.apply(workspace.folder)
-        material = partial(_prompt, run, criteria, patch, _requirements(workspace, private_paths))
+        requirements = _requirements(workspace, private_paths)
+        material = partial(_prompt, run, criteria, patch, requirements, yes_or_no=yes_or_no, **shown)
         spent: list[Usage] = []
         seconds = 0.0
         try:
@@ -77,7 +80,7 @@ class JudgeMeasure(Measure):
                 )
                 spent.append(reply.usage)
                 seconds += reply.seconds
-                if scores := scores_in(reply.answer, criteria):
+                if scores := scores_in(reply.answer, criteria, yes_or_no=yes_or_no):
                     usage = sum(spent[1:], spent[0])
                     return Measurement(
                         values={"seconds": seconds}, items=scores, usage=usage, model=reply.model
@@ -88,6 +91,23 @@ class JudgeMeasure(Measure):
             spent += [error.usage] if error.usage else []
             raise AgentError(error.cause, str(error), sum(spent[1:], spent[0]) if spent else None) from None
 
+
+class JudgeMeasure(Judged):
+    acceptance_criteria: Lines = Field([])
+    pass_at: Share = 0.8
+    transcript: bool = Field(False, description="Show the judge how the work was done. It is then not blind.")
+    sees_reply: bool = Field(False, description="Show the judge the final message, though files changed.")
+
+    scoring_keys = frozenset({"pass_at"})
+
+    def decisive(self, inputs: Inputs) -> list[Any]:
+        shown = [key for key in ("transcript", "sees_reply") if getattr(self, key)]
+        return [*super().decisive(inputs), self.acceptance_criteria, *shown]
+
+    def take(self, run: FinishedRun) -> Measurement:
+        criteria = self.acceptance_criteria or [DEFAULT_CRITERION]
+        return self.consult(run, criteria, transcript=self.transcript, reply=self.sees_reply)
+
     def score(self, found: Measurement) -> Score:
         value = fmean(float(item.outcome) for item in found.items)
         return Score(value, value >= self.pass_at - ROUNDING)
@@ -97,7 +117,7 @@ class JudgeMeasure(Measure):
         return [Detail(f"{number(float(item.outcome))}: {item.name}", item.note) for item in found.items]
 
 
-def scores_in(reply: str, criteria: Sequence[str]) -> list[Item] | None:
+def scores_in(reply: str, criteria: Sequence[str], *, yes_or_no: bool = False) -> list[Item] | None:
     """From the last verdict in a reply. An earlier one may be quoted from the work, so it is no fallback."""
     starts = [found.start() for found in re.finditer(r'(?<!\\)"criteria"\s*:\s*(?=\[)', reply)]
     entries = []
@@ -108,8 +128,11 @@ def scores_in(reply: str, criteria: Sequence[str]) -> list[Item] | None:
         match entry:
             case {"score": bool()}:
                 pass
+            case {"score": None, "reason": str(reason)} if yes_or_no:
+                scores.append(Item(name=criterion, outcome="unknown", note=clipped(reason, STEP_LIMIT)))
             case {"score": int() | float() as score, "reason": str(reason)} if 0 <= score <= 1:
-                scores.append(Item(name=criterion, outcome=score, note=clipped(reason, STEP_LIMIT)))
+                outcome = float(score >= 0.5) if yes_or_no else score
+                scores.append(Item(name=criterion, outcome=outcome, note=clipped(reason, STEP_LIMIT)))
     return scores if len(scores) == len(entries) == len(criteria) else None
 
 
@@ -120,21 +143,46 @@ def _requirements(workspace: Workspace, private_paths: Mapping[str, Path | None]
     return file.read_text(errors="replace") if file and file.is_file() else None
 
 
+def _account(steps: Sequence[Step]) -> str:
+    """Every step, each cut to its share."""
+    share = max(LEAST_STEP, MATERIAL_LIMIT // max(1, 2 * len(steps)))
+    lines = []
+    for step in steps:
+        lines.append(f"[{step.tool or step.kind}] {clipped(step.command or step.text, share)}")
+        if step.output is not None:
+            lines.append(f"[{'failed' if step.failed else 'output'}] {clipped(step.output, share)}")
+    return clipped("\n".join(lines), MATERIAL_LIMIT)
+
+
 def _prompt(
-    run: FinishedRun, criteria: Sequence[str], patch: str, requirements: str | None, *, again: bool
+    run: FinishedRun,
+    criteria: Sequence[str],
+    patch: str,
+    requirements: str | None,
+    *,
+    again: bool,
+    yes_or_no: bool,
+    transcript: bool = False,
+    reply: bool = False,
 ) -> str:
     from jinja2 import StrictUndefined, Template
 
     assert run.inputs.agent
+    record = run.attempt.transcript if transcript and run.attempt else None
+    account = _account(record.steps) if record else ""
     source = Path(__file__).with_suffix(".jinja").read_text()
     prompt: str = Template(source, undefined=StrictUndefined, trim_blocks=True).render(
         # The work cannot hold a hash of itself, so it cannot close its own tag.
-        mark=digest(f"{patch}{run.answer}".encode(errors="replace")),
+        mark=digest(f"{patch}{run.answer}{account}".encode(errors="replace")),
         prompts=run.prompts,
         requirements=requirements and clipped(requirements, MATERIAL_LIMIT),
         patch=clipped(patch, MATERIAL_LIMIT),
         shortened=len(patch) > MATERIAL_LIMIT,
-        answer=run.answer,  # shown only in place of a diff: its style would give the variant away
+        answer=run.answer,
+        reply=reply,  # otherwise shown only in place of a diff: its style would give the variant away
+        transcript=account,
+        whole=bool(record and any(step.tool for step in record.steps)),
+        yes_or_no=yes_or_no,
         criteria=criteria,
         escaped=adapter_for(run.inputs.agent.settings).verbatim("@") != "@",
         again=again,

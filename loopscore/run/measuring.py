@@ -1,8 +1,8 @@
 """Take measures of a final workspace. None sees what another did, so each can be redone alone."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 from loopscore.agents.job import AgentError
@@ -12,8 +12,9 @@ from loopscore.environments.workspace import Workspace
 from loopscore.errors import Interrupted
 from loopscore.files import unquoted_paths
 from loopscore.measures.base import FinishedRun
+from loopscore.measures.changed import changes_of
 from loopscore.plan.case import Case, PlannedMeasure
-from loopscore.records import Measurement
+from loopscore.records import Change, Measurement
 from loopscore.run.machine import Machine
 from loopscore.store import Attempt
 
@@ -31,8 +32,13 @@ def measurements(
     folder: Path,
     answer: str,
     attempt: Attempt | None,
+    changes: Mapping[str, Change] | None = None,
 ) -> Iterator[tuple[PlannedMeasure, Measurement]]:
-    """Those that cost nothing come first, and are kept even if a judge then fails."""
+    """Those that cost nothing come first, and are kept even if a judge then fails.
+
+    `changes` stand in for an agent's, where there is no attempt.
+    """
+    changed = cache(lambda: (changes_of(attempt) if attempt else changes) or {})
     ordered = sorted(measures, key=lambda each: (each.measure.needs_workspace, each.inputs.agent is not None))
     on_files = [each for each in ordered if each.measure.needs_workspace]
     workspace = machine.open(case, folder) if on_files else machine.environment(case).open(folder)
@@ -47,7 +53,9 @@ def measurements(
         else:
             access = machine.check_access(case, inputs.files.values(), measure.needs().command)
         shell = Shell(workspace, machine.env, access)
-        run = FinishedRun(answer, attempt, case.blinding.prompts, inputs, shell, case.folder, private_paths)
+        run = FinishedRun(
+            answer, attempt, case.blinding.prompts, inputs, shell, case.folder, private_paths, changed
+        )
         with workspace.fork() if planned in on_files[:-1] else contextlib.nullcontext():
             taken = _take(planned, run)
             taken.type = measure.type

@@ -1,19 +1,28 @@
 """Prove tasks: each must fail when nothing is done, and pass with its solution."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Literal, NamedTuple
 
+from loopscore.environments.changes import Tree
 from loopscore.environments.layers import Overlay, ShellCommand
 from loopscore.environments.scratch import scratch
 from loopscore.environments.shell import Shell
 from loopscore.errors import RunError
+from loopscore.files import make_room
+from loopscore.measures import junit
+from loopscore.measures.code import NEVER_CODE
+from loopscore.measures.conduct import RUNS_TESTS, programs_of
+from loopscore.measures.paths import CONVENTIONS, TESTS
+from loopscore.measures.scripts import all_calls_in
 from loopscore.plan.case import Case, PlannedMeasure
 from loopscore.plan.plan import Plan
 from loopscore.plan.resolve import Resolver
+from loopscore.records import Change, Measurement
 from loopscore.run.machine import Machine
 from loopscore.run.measuring import measurements
 from loopscore.run.preflight import check_environments
@@ -22,6 +31,8 @@ from loopscore.spec.document import Place
 from loopscore.spec.models import Task
 
 MOST_OUTPUT_LINES = 15
+EXITS = {ending: text for endings, text in CONVENTIONS["exits"].items() for ending in endings.split()}
+ADVICE = 'Have it write a test report, and name that in "junit".'
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,13 @@ class Proof:
     verdict: Literal["proved", "unproved", "faulty"]
     reason: str
     output: str = ""
+    # By the name of each check that left a test report.
+    fixed_tests: Mapping[str, list[str]] = field(default_factory=dict)  # those that the solution makes pass
+    must_pass: Mapping[str, list[str]] = field(default_factory=dict)  # with those that it does not break
+    warnings: Sequence[str] = ()
+
+
+Trial = dict[PlannedMeasure, Measurement]
 
 
 class Remedy(NamedTuple):
@@ -62,46 +80,107 @@ def _remedy(resolver: Resolver, case: Case, task: Task, place: Place) -> Remedy 
 
 
 def _repeated(machine: Machine, rounds: int, case: Case, remedy: Remedy | None) -> Proof:
-    proof = _prove(machine, case, remedy)
+    proof = _prove(machine, case, remedy, probe=True)
     for _ in range(rounds - 1 if proof.verdict == "proved" else 0):
-        if (again := _prove(machine, case, remedy)).verdict != "proved":
+        if (again := _prove(machine, case, remedy, probe=False)).verdict != "proved":
             return replace(again, reason=f"it is flaky: on another try, {again.reason}")
+        # A test whose name or outcome changes from one try to the next cannot be asked for.
+        fixed, must = (
+            _in_both(proof.fixed_tests, again.fixed_tests),
+            _in_both(proof.must_pass, again.must_pass),
+        )
+        proof = replace(proof, fixed_tests=fixed, must_pass=must)
     return proof
 
 
-def _prove(machine: Machine, case: Case, remedy: Remedy | None) -> Proof:
-    name, free = case.task, [each for each in case.measures if not each.inputs.agent]
+def _in_both(first: Mapping[str, list[str]], second: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    shared = {check: [name for name in first[check] if name in second.get(check, ())] for check in first}
+    return {check: names for check, names in shared.items() if names}
+
+
+def _prove(machine: Machine, case: Case, remedy: Remedy | None, *, probe: bool) -> Proof:
+    name = case.task
+    free = [each for each in case.measures if not (each.inputs.agent or each.measure.rule)]
     if not free:
         return Proof(name, "unproved", "it has no check or answer to verify")
     try:
-        if _first_failure(machine, case, free, None, "") is None:
+        untouched, solved = _try(machine, case, free), Trial()
+        if all(each.scored(taken).passed for each, taken in untouched.items()):
             return Proof(name, "faulty", "it passes when nothing is done")
         if remedy is None and any(each.measure.needs_workspace for each in free):
-            return Proof(name, "unproved", 'it fails untouched, but has no "solution"')
+            warnings = list(_doubts(machine, case, free, None))
+            return Proof(name, "unproved", 'it fails untouched, but has no "solution"', warnings=warnings)
         # Each answer measure is tried on its own model answer.
         by_answer = defaultdict(list)
         for each in free:
             by_answer[each.measure.model_answer()].append(each)
         for answer, measures in by_answer.items():
-            if failure := _first_failure(machine, case, measures, remedy, answer):
-                return Proof(name, "faulty", f'"{failure[0]}" fails with the solution', failure[1])
+            solved |= _try(machine, case, measures, remedy, answer)
+        for each, taken in solved.items():
+            if not each.scored(taken).passed:
+                lines = machine.secrets.redact_text(taken.output).splitlines()[-MOST_OUTPUT_LINES:]
+                return Proof(
+                    name, "faulty", f'"{each.measure.title}" fails with the solution', "\n".join(lines)
+                )
+        deciding = [each for each, taken in untouched.items() if not each.scored(taken).passed]
+        warnings = list(_doubts(machine, case, deciding, remedy)) if probe else []
     except (RunError, OSError) as error:
         reason, _, output = machine.secrets.redact_text(str(error)).partition("\n")
         return Proof(name, "faulty", reason, output)
-    return Proof(name, "proved", "fails untouched, passes with its solution")
+    fixed, must_pass = {}, {}
+    for each in free:
+        before, after = (each.measure.all_tests(trial[each]) for trial in (untouched, solved))
+        if after:
+            fixed[each.measure.title] = names = sorted(junit.passing(after) - junit.passing(before))
+            must_pass[each.measure.title] = junit.globs_for(names, after)
+    return Proof(name, "proved", "fails untouched, passes with its solution", "", fixed, must_pass, warnings)
 
 
-def _first_failure(
-    machine: Machine, case: Case, measures: Sequence[PlannedMeasure], remedy: Remedy | None, answer: str
-) -> tuple[str, str] | None:
-    """The name and output of a measure that fails."""
+def _doubts(
+    machine: Machine, case: Case, measures: Sequence[PlannedMeasure], remedy: Remedy | None
+) -> Iterator[str]:
+    """On checks that go by their exit code alone. They are tried on a solution whose code just exits."""
+    plain = [each for each in measures if each.measure.trusts_exit_code]
+    probed = _try(machine, case, plain, remedy, exits=True) if plain and remedy else {}
+    for each in plain:
+        title, programs = each.measure.title, programs_of(all_calls_in(each.measure.needs().command))
+        if each in probed and each.scored(probed[each]).passed:
+            yield f'"{title}" would pass with no test run: it does when the code just exits with 0. {ADVICE}'
+        elif any(map(RUNS_TESTS.match, programs)):
+            yield f'"{title}" would pass with no test run, should it exit with 0 all the same. {ADVICE}'
+
+
+def _try(
+    machine: Machine,
+    case: Case,
+    measures: Sequence[PlannedMeasure],
+    remedy: Remedy | None = None,
+    answer: str = "",
+    *,
+    exits: bool = False,
+) -> Trial:
+    """With `exits`, the source files of the solution do nothing but exit. Nothing is tried if none can."""
     with scratch() as live:
         lay_out(machine, case, live)
-        if remedy:
-            remedy.files.apply(live.workspace)
-            Shell(machine.open(case, live.workspace), machine.env).run_all("solution", remedy.commands)
-        for planned, taken in measurements(machine, case, measures, live.workspace, answer, None):
-            if not planned.scored(taken).passed:
-                lines = machine.secrets.redact_text(taken.output).splitlines()
-                return planned.measure.title, "\n".join(lines[-MOST_OUTPUT_LINES:])
-    return None
+        changes = _solve(machine, case, remedy, live.workspace) if remedy else {}
+        sources = [path for path in changes if Path(path).suffix in EXITS and path not in TESTS]
+        if exits and not sources:
+            return {}
+        for path in sources if exits else ():
+            file = make_room(live.workspace, path)
+            file.write_text(EXITS[file.suffix])
+            file.chmod(0o755)
+        return dict(measurements(machine, case, measures, live.workspace, answer, None, changes))
+
+
+def _solve(machine: Machine, case: Case, remedy: Remedy, folder: Path) -> dict[str, Change]:
+    """Returns what it changed, so that checks treat that as they would an agent's work."""
+    before = Tree(folder).entries
+    remedy.files.apply(folder)
+    Shell(machine.open(case, folder), machine.env).run_all("solution", remedy.commands)
+    after = Tree(folder)
+    changes: dict[str, Change] = dict.fromkeys(before.keys() - after.entries.keys(), "removed")
+    for path, entry in after.entries.items():
+        if after.has_file(path) and entry != before.get(path):
+            changes[path] = "edited" if path in before else "added"
+    return {path: change for path, change in changes.items() if NEVER_CODE.isdisjoint(path.split("/"))}
