@@ -17,10 +17,12 @@ from loopscore.plan.choices import Choices
 from loopscore.plan.plan import Plan, planned, read_file
 from loopscore.process import stopping_on_signals
 from loopscore.results import history
+from loopscore.results.causes import explain
 from loopscore.results.collection import results_of
 from loopscore.results.gate import check_gate, concluded
 from loopscore.results.ledger import Ledger
 from loopscore.results.models import Summary
+from loopscore.results.rows import Result
 from loopscore.run import stored
 from loopscore.run.chain import Chain
 from loopscore.run.machine import Machine
@@ -92,6 +94,16 @@ def results(benchmark: Source, **options: Any) -> Summary:
     ledger.save()
     history.keep(summary)
     return summary
+
+
+def explained(benchmark: Source, **options: Any) -> list[Result]:
+    """The selected runs as they are stored, with their causes and flags. It writes no report."""
+    with opened(benchmark, **options) as made:
+        regrade(made)
+        found = results_of(Ledger(made))
+        explain(made.cases, found)
+    selected = {run.label for run in made.runs if run.selected}
+    return [run for run in found.runs if run.label in selected and run.status != "skipped"]
 
 
 def verify(benchmark: Source, *, rounds: int = 1, **options: Any) -> Iterator[Proof]:

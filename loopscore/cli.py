@@ -14,10 +14,11 @@ from loopscore.commands.run import run
 from loopscore.commands.scoreboard import scoreboard
 from loopscore.commands.show import show
 from loopscore.commands.verify import verify
+from loopscore.commands.why import why
 
 
 @click.group(
-    commands=[run, plan, report, show, verify, scoreboard, clean, init, questions, mine, comment],
+    commands=[run, plan, report, show, why, verify, scoreboard, clean, init, questions, mine, comment],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="loopscore")

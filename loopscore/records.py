@@ -12,6 +12,7 @@ FORMAT = 2  # the newest that can be read. A file carries the oldest format that
 
 AgentStatus = Literal["completed", "timeout", "crashed"]
 Reason = Literal["new", "retry", "fresh", "failed", "stale", "timeout"]
+Change = Literal["added", "edited", "removed"]
 Stage = Literal["workspace", "agent", "score"]
 Cause = Literal[
     "start", "options", "login", "rate_limit", "outage", "mcp", "reply", "interrupt", "damage", "other"
@@ -156,10 +157,19 @@ class Snapshot(Record):
     too_deep: list[str] = Field(default_factory=list)  # deleted before scoring: no program could copy them
 
 
+class ChangedFiles(Record):
+    """Those of the diff, and lock files. Paths are percent-encoded."""
+
+    paths: dict[str, Change]
+    test_settings: list[str]
+    packages: list[str]  # installed ones, edited by hand
+
+
 class CodeSize(Record):
     added: int
     removed: int
     complexity: int | None
+    files: ChangedFiles | None = None  # 0.3 kept no list
 
 
 class AgentRecord(Stored):
@@ -217,7 +227,7 @@ class Scored(Record):
 
     name: str
     hash: str
-    value: float
+    value: float | None  # None: a rule that cannot be known
     passed: bool
     result: Measurement
 

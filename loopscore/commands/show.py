@@ -11,7 +11,7 @@ from loopscore import api
 from loopscore.agents.cost import cost_of
 from loopscore.commands.options import FILE, Guarded, options, tell
 from loopscore.figures import marked
-from loopscore.measures import details_of
+from loopscore.measures import details_of, outcome_of
 from loopscore.records import Scored
 from loopscore.results.standing import passed, timed_out
 from loopscore.run.stored import StoredRun
@@ -75,7 +75,7 @@ def _sections(run: StoredRun) -> Iterator[str]:
 
 
 def _measure(measure: Scored, output: str) -> str:
-    title = f"{measure.name}: {'passed' if measure.passed else 'failed'}, {measure.value:g}"
+    title = f"{measure.name}: {outcome_of(measure)}"
     return _section(
         title, "\n".join(filter(None, (text for detail in details_of(measure, output) for text in detail)))
     )

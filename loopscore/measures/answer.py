@@ -10,6 +10,7 @@ from loopscore.measures.grading import Grade, Reader, grade
 from loopscore.records import Measurement
 from loopscore.spec.models import Section, Share
 from loopscore.spec.scalars import Lines
+from loopscore.store import Attempt
 
 
 class Thresholds(Section):
@@ -32,6 +33,9 @@ class AnswerMeasure(Measure):
 
     def decisive(self, inputs: Inputs) -> list[Any]:
         return [self.expected, self.files, self.symbols]
+
+    def from_record(self, attempt: Attempt, answer: str, prompts: Sequence[str]) -> Measurement:
+        return self.read(answer, prompts)
 
     def take(self, run: FinishedRun) -> Measurement:
         return self.read(run.answer, run.prompts)

@@ -30,16 +30,17 @@ class PlannedMeasure:
     decisive: list[Any]
     named_variables: Sequence[str] = ()  # that its check or judge is given, secrets included
     hash: str = ""  # of what decides its measurement; its name, points and thresholds only decide the score
+    first_hash: str = ""  # at version 1, as 0.3 measured it
 
     def hashed(self, after: str | None, recheck: int | str) -> "PlannedMeasure":
         measure, described = self.measure, list(self.decisive)
         if measure.is_check:
             described.append(recheck)
-        if measure.version > 1:
-            described.append({"version": measure.version})
-        if measure.needs_workspace and after is not None:
-            described.append({"after": after})
-        return replace(self, hash=fingerprint(described))
+        version = [{"version": measure.revision}] if measure.revision > 1 else []
+        last = [{"after": after}] if measure.needs_workspace and after is not None else []
+        return replace(
+            self, hash=fingerprint([*described, *version, *last]), first_hash=fingerprint([*described, *last])
+        )
 
     def scored(self, found: Measurement) -> Scored:
         value, passed = self.measure.score(found)
@@ -97,6 +98,13 @@ class Case:
         points = (each.measure.model_dump(include=set(each.measure.scoring_keys)) for each in self.measures)
         pairs = zip(self.measures, points, strict=True)
         return fingerprint([[each.measure.title, each.hash, keys] for each, keys in pairs])
+
+    @cached_property
+    def first_score_hash(self) -> str:
+        """Reports show such a score until `run` has measured again."""
+        return replace(
+            self, measures=[replace(each, hash=each.first_hash) for each in self.measures]
+        ).score_hash
 
     @cached_property
     def judges(self) -> dict[str, AgentSetup]:

@@ -78,6 +78,9 @@ class CaseMaker:
         common = (self._measure(n, checkout) for n in range(len(resolver.benchmark.file.measure)))
         own = (self._planned(block, checkout, (*place, "measure", n)) for n, block in enumerate(task.measure))
         measures = [*common, *own]
+        rules = [each.measure.title for each in measures if each.measure.rule]
+        if twice := next((name for name in rules if rules.count(name) > 1), None):
+            raise resolver.error(twice, f'two rules are named "{twice}"; rename one', place)
         return PlannedTask(task, place, checkout, resolver.overlay(task.setup, checkout, place), measures)
 
     def _plan_measure(self, index: int, checkout: Checkout | None) -> PlannedMeasure:

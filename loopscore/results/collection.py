@@ -7,6 +7,7 @@ from typing import Any
 
 from loopscore.agents.cost import cost_of
 from loopscore.measures.answer import AnswerMeasure
+from loopscore.measures.base import RuleInfo
 from loopscore.measures.grading import Grade
 from loopscore.plan.case import Case, Run
 from loopscore.plan.plan import Plan
@@ -52,6 +53,7 @@ def results_of(
         tasks=[TaskInfo(name, _bounds(case), _is_hard(case)) for name, case in of_task.items()],
         runs=[result for each in by_case.values() for result in each],
         against=plan.choices.against,
+        rules=_rules(of_task.values()),
         notes=list(plan.benchmark.notes),
         spent=bill_of(all_paid),
         spent_now=bill_of(
@@ -71,9 +73,10 @@ def result_of(
     case, attempt = run.case, standing.counted
     row: dict[str, Any] = {"variant": case.variant, "task": case.task, "repeat": run.repeat}
     row |= {"key": run.key, "score_hash": case.score_hash}
-    if attempt and (score := attempt.score(case.score_hash)):
+    if attempt and (score := _score_of(attempt, case)):
         result = Result(**row, **figures_of(case, attempt, score))
-        retries = ((retry, retry.score(case.score_hash)) for retry in standing.retries)
+        result.outdated = not attempt.score(case.score_hash)
+        retries = ((retry, _score_of(retry, case)) for retry in standing.retries)
         result.passed_on_retry = not result.passed and any(
             s and passed(each, s, case.timeout) for each, s in retries
         )
@@ -88,10 +91,17 @@ def result_of(
     return result
 
 
+def _score_of(attempt: Attempt, case: Case) -> ScoreRecord | None:
+    return attempt.score(case.score_hash) or attempt.score(case.first_score_hash)
+
+
 def figures_of(case: Case, attempt: Attempt, score: ScoreRecord) -> dict[str, Any]:
     assert attempt.agent
     conversation, code, measures = attempt.agent.conversation, attempt.agent.code, score.measures
-    tokens, means = conversation.usage.tokens, _means((each.result.type, each.value) for each in measures)
+    pairs = [(planned.measure, each) for planned, each in zip(case.measures, measures, strict=True)]
+    tokens = conversation.usage.tokens
+    means = _means((m.type, each.value) for m, each in pairs if not m.rule and each.value is not None)
+    checks = [each for m, each in pairs if m.is_check]
     cost = cost_of(conversation.usage, case.agent.settings, conversation.model)
     judged = Spend.of(
         [judge_cost(case, m.hash, m.result.usage, m.result.model) for m in measures if m.result.usage]
@@ -102,6 +112,9 @@ def figures_of(case: Case, attempt: Attempt, score: ScoreRecord) -> dict[str, An
         "message": conversation.message,
         "passed": passed(attempt, score, case.timeout),
         "failed_measures": [each.name for each in measures if not each.passed],
+        "rules": {each.name: None if each.value is None else bool(each.value) for m, each in pairs if m.rule},
+        "check_results": {a.name: all(b.passed for b in checks if b.name == a.name) for a in checks},
+        "failed_tests": sorted({name for m, each in pairs for name in m.failed_tests(each.result)}),
         "overall": _overall(means),
         "judge": means.get("judge"),
         "checks": means.get("shell"),
@@ -134,13 +147,22 @@ def _overall(means: Mapping[str, float]) -> float | None:
 
 
 def _bounds(case: Case) -> tuple[float, float] | None:
-    measures = [each.measure for each in case.measures]
+    measures = [each.measure for each in case.measures if not each.measure.rule]
     low, high = (_overall(_means((each.type, each.bounds[end]) for each in measures)) for end in (0, 1))
     return None if low is None or high is None else (low, high)
 
 
 def _is_hard(case: Case) -> bool:
     return any(isinstance(each.measure, AnswerMeasure) and each.measure.hard for each in case.measures)
+
+
+def _rules(cases: Iterable[Case]) -> list[RuleInfo]:
+    """Tasks may each have their own rule of one name. It is required if any of those is."""
+    found: dict[str, RuleInfo] = {}
+    for rule in (rule for case in cases for each in case.measures if (rule := each.measure.rule)):
+        first = found.setdefault(rule.name, rule)
+        first.required, first.part = first.required or rule.required, first.part or rule.part
+    return list(found.values())
 
 
 def _variant_info(case: Case, plan: Plan) -> VariantInfo:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from loopscore.errors import GATE_FAILED, INCOMPLETE
 from loopscore.results import history, wording
+from loopscore.results.causes import explain
 from loopscore.results.collection import results_of
 from loopscore.results.ledger import Ledger
 from loopscore.results.models import Comparison, Summary
@@ -48,6 +49,7 @@ def gate_fails(summary: Summary, gate: Literal["worse", "unproven"]) -> bool:
 
 def concluded(ledger: Ledger, results: Results) -> Summary:
     """The summary, with its exit code."""
+    explain(ledger.plan.cases, results)
     summary, gate = summarize(results), ledger.plan.choices.fail_on
     selected = {run.key for run in ledger.selected}
     unfinished = any(run.status in ("error", "pending") and run.key in selected for run in results.runs)

@@ -9,9 +9,11 @@ from pydantic import Field, ValidationError
 
 from loopscore.agents.cost import CostSource
 from loopscore.errors import BadInput
+from loopscore.measures.base import RuleInfo
 from loopscore.measures.grading import Grade
 from loopscore.records import Record, Stored
 from loopscore.results.rows import Bill, Result
+from loopscore.results.why import Why
 
 Verdict = Literal["better", "worse", "equivalent", "noWorse", "unchanged", "inconclusive", "withheld"]
 
@@ -40,6 +42,8 @@ class Figures(Record):
     cost_per_pass: float | None = None
     judge_cost: float | None
     answer: Grade | None
+    rules: dict[str, float | None] = Field(default_factory=dict)  # the share of runs that kept each
+    check_rates: dict[str, float | None] = Field(default_factory=dict)
     mcp_calls: dict[str, int]
     estimated: list[str]  # the figures that rest on tokens estimated from text
     partial: dict[str, int]  # the figures that only some runs have, and how many do
@@ -177,6 +181,8 @@ class Summary(Stored):
     comparisons: list[Comparison]
     tasks: list[TaskSummary]
     runs: list[Result]
+    rules: list[RuleInfo] = Field(default_factory=list)
+    why: Why = Field(default_factory=Why)
     history: list[PastVerdict] = Field(default_factory=list)  # oldest first, ending in this report
     exit_code: int = 0  # of the command that wrote it
     folder: Path | None = Field(default=None, exclude=True)  # where the reports are

@@ -9,6 +9,7 @@ from loopscore.figures import number, seconds
 from loopscore.results import wording
 from loopscore.results.models import Comparison, Remark, VariantSummary
 from loopscore.results.rows import SCORED, Result
+from loopscore.results.why import Why
 from loopscore.text import listing, one_line, plural
 
 
@@ -75,11 +76,23 @@ def _on_variant(variant: VariantSummary, runs: Sequence[Result], all_tasks: int)
         yield remark(
             f"{name}: commands.after failed in {plural(broken, 'run')}; the checks still scored them."
         )
+    if outdated := sum(run.outdated for run in runs):
+        yield remark(
+            f"{name}: {plural(outdated, 'run')} had checks that went by the exit code alone; "
+            "`loopscore run` scores them again, and starts no agent."
+        )
     if cut := sum(bool(run.agent and run.agent.snapshot.too_deep) for run in runs):
         yield remark(f"{name}: {plural(cut, 'run')} left folders too deep to copy, whose ends were deleted.")
     errors = Counter(one_line(run.message or "no message", 300) for run in runs if run.status == "error")
     for message, count in errors.most_common(3):
         yield remark(f"{name}: {plural(count, 'error')}: {message}", status="error")
+
+
+def suspicions(why: Why) -> Iterator[Remark]:
+    for flag in why.flagged:
+        for variant, labels in flag.runs.items():
+            text = f"{variant} passed, but {flag.title} ({flag.name}), in {listing(labels)}."
+            yield Remark(text=text, runs={"variant": variant, "flag": flag.name})
 
 
 def _later_looks(comparisons: Sequence[Comparison]) -> Iterator[Remark]:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field, PlainSerializer
 
 from loopscore.agents.cost import Cost, CostSource
+from loopscore.measures.base import RuleInfo
 from loopscore.measures.grading import Grade
 from loopscore.records import AgentRecord, Record, Scored
 from loopscore.spec.models import Options
@@ -87,6 +88,11 @@ class Result(Record):
     tokens: TokenCounts | None = None
     tool_calls: dict[str, int] | None = None
     answer: Grade | None = None
+    rules: dict[str, bool | None] = Field(default_factory=dict)  # whether each was kept
+    check_results: dict[str, bool] = Field(default_factory=dict)
+    failed_tests: list[str] = Field(default_factory=list)
+    causes: list[str] = Field(default_factory=list)  # why it did not pass
+    flags: list[str] = Field(default_factory=list)
     # The rest is not written out.
     key: str = Field(default="", exclude=True)  # equal on both sides of --against when they share the run
     score_hash: str = Field(default="", exclude=True)
@@ -94,6 +100,12 @@ class Result(Record):
     attempt: Attempt | None = Field(default=None, exclude=True)
     agent: AgentRecord | None = Field(default=None, exclude=True)
     measures: list[Scored] = Field(default_factory=list, exclude=True)
+    outdated: bool = Field(default=False, exclude=True)  # its score is by an earlier version of a measure
+    habits: dict[str, list[str]] = Field(default_factory=dict, exclude=True)  # such as "ran": ["pytest"]
+
+    @property
+    def label(self) -> str:
+        return f"{self.variant}/{self.task}/{self.repeat}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +137,7 @@ class Results:
     tasks: list[TaskInfo]
     runs: list[Result]
     against: str | None = None
+    rules: list[RuleInfo] = field(default_factory=list)
     spent: Bill = field(default_factory=Bill)  # every attempt at these runs, ever
     spent_now: Bill = field(default_factory=Bill)  # by this invocation
     notes: list[str] = field(default_factory=list)  # such as why runs were left pending

@@ -1,7 +1,7 @@
 """From runs to the summary: means, counts and verdicts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from math import comb
 from typing import Any, Literal, TypeVar
 
@@ -12,6 +12,7 @@ from loopscore.results.models import Counts, Figures, Summary, TaskSummary, Vari
 from loopscore.results.questions import mark_questions
 from loopscore.results.rows import SCORED, Result, Results, VariantInfo
 from loopscore.results.verdicts import compare
+from loopscore.results.why import why_of
 from loopscore.stats.permutation import mean
 from loopscore.text import printable
 
@@ -42,6 +43,11 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return mean(known) if known else None
 
 
+def _means_by_name(tables: Sequence[Mapping[str, float | None]]) -> dict[str, float | None]:
+    names = dict.fromkeys(name for table in tables for name in table)
+    return {name: _mean(table.get(name) for table in tables) for name in names}
+
+
 def _counts(runs: Sequence[Result]) -> dict[str, Any]:
     """The figures that add up over runs, for one task or for all."""
     statuses = Counter(run.status for run in runs)
@@ -56,6 +62,9 @@ def _counts(runs: Sequence[Result]) -> dict[str, Any]:
         "complexity": (sum(run.complexity is not None for run in scored), len(scored)),
         "judgeCost": (sum(run.judge_cost is not None for run in scored), judged),
     }
+    for rule in dict.fromkeys(name for run in scored for name in run.rules):
+        kept = [run.rules[rule] for run in scored if rule in run.rules]
+        known[f"rule:{rule}"] = (len(kept) - kept.count(None), len(kept))
     estimated = {name for run in scored for name in run.estimated}
     return {
         "runs": len(scored),
@@ -90,6 +99,8 @@ def _on_task(rows: Sequence[Result], k: int) -> Figures:
         pass_at_k=1 - comb(runs - passed, k) / comb(runs, k) if runs >= k else None,
         pass_all_k=comb(passed, k) / comb(runs, k) if runs >= k else None,
         answer=Grade.mean([row.answer for row in scored if row.answer]),
+        rules=_means_by_name([row.rules for row in scored]),
+        check_rates=_means_by_name([row.check_results for row in scored]),
     )
 
 
@@ -112,6 +123,8 @@ def _variant(
         **_counts(rows),
         **means,
         answer=Grade.mean([task.answer for task in tasks if task.answer]),
+        rules=_means_by_name([task.rules for task in tasks]),
+        check_rates=_means_by_name([task.check_rates for task in tasks]),
         name=info.name,
         agent=info.agent,
         model=info.model or ", ".join(models) or None,
@@ -175,7 +188,8 @@ def summarize(results: Results) -> Summary:
         "new" if variants and all(variant.new for variant in variants) else "none"
     )
     baseline = next((info.baseline for info in results.variants if info.baseline), None)
-    remarked = list(remarks.notes(variants, comparisons, results.runs))
+    why = why_of(results.runs)
+    remarked = [*remarks.suspicions(why), *remarks.notes(variants, comparisons, results.runs)]
     summary = Summary(
         benchmark=results.benchmark,
         description=results.description,
@@ -195,6 +209,8 @@ def summarize(results: Results) -> Summary:
         comparisons=comparisons,
         tasks=[_task(name, figures) for name, figures in cells.items() if figures],
         runs=results.runs,
+        rules=results.rules,
+        why=why,
         folder=results.store.folder,
     )
     mark_questions(summary, {task.name for task in results.tasks if task.hard}, over_tasks)

@@ -1,7 +1,6 @@
-"""Score stored answers again. That starts no process, so reports need not wait for a run."""
+"""Take the measures that read only the record of a run, so that reports need not wait for `run`."""
 
 from loopscore import store
-from loopscore.measures.answer import AnswerMeasure
 from loopscore.plan.case import Case
 from loopscore.plan.plan import Plan
 from loopscore.records import ScoreRecord
@@ -11,7 +10,7 @@ from loopscore.store import Attempt
 
 
 def regrade(plan: Plan) -> None:
-    if not any(isinstance(each.measure, AnswerMeasure) for case in plan.cases for each in case.measures):
+    if all(each.measure.needs_workspace for case in plan.cases for each in case.measures):
         return
     ledger = Ledger(plan)
     with Machine.of(plan) as machine:
@@ -26,8 +25,8 @@ def _regrade(machine: Machine, case: Case, attempt: Attempt) -> None:
     answer, scored = machine.secrets.reveal_text(attempt.agent.conversation.answer), []
     for each in case.measures:
         found = each.stored_in(attempt)
-        if not found and isinstance(each.measure, AnswerMeasure):
-            found = machine.redacted(each.measure.read(answer, case.blinding.prompts))
+        if not found and (read := each.measure.from_record(attempt, answer, case.blinding.prompts)):
+            found = machine.redacted(read)
             found.type = each.measure.type
             attempt.write(store.measure_file(found.type, each.hash), found)
         if not found:

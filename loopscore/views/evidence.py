@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from loopscore.figures import number
-from loopscore.measures import details_of
+from loopscore.measures import details_of, outcome_of
 from loopscore.records import Scored, Step
 from loopscore.results.models import Summary
 from loopscore.results.rows import Result
@@ -30,7 +29,7 @@ def _measure(measure: Scored, attempt: Attempt, limit: int) -> Fold:
     parts = [
         (clipped(heading, share + STEP_CHARACTERS), clipped(text, 2 * share)) for heading, text in details
     ]
-    return {"title": f"{measure.name}: {number(measure.value)}", "passed": measure.passed, "parts": parts}
+    return {"title": f"{measure.name}: {outcome_of(measure)}", "passed": measure.passed, "parts": parts}
 
 
 def _steps(steps: list[Step], limit: int) -> Iterator[tuple[str, str]]:
