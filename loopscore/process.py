@@ -16,6 +16,8 @@ from loopscore.text import excerpt
 
 GRACE_SECONDS = 3
 POLL_SECONDS = 0.5
+WATCH_SECONDS = 0.1
+FULL_BYTES = 256 * 1024  # with less room than this, a disk counts as full
 FILE_TIME_STEP = 0.02
 EXITING_SECONDS = 0.2  # lets a command that is just exiting be recorded as finished
 SIGNALLED = {128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)}
@@ -30,6 +32,7 @@ log=$1; shift
 exec 3<&0
 (trap '' TERM; read -r _ <&3; sleep {EXITING_SECONDS}; kill -s KILL 0) &
 trap : TERM
+echo $$ >"$log.pid"
 "$@" <"$log.in" >"$log.out" 2>"$log.err" 3<&-
 echo $? >>"$log.exit"
 kill -s KILL 0
@@ -61,6 +64,7 @@ class Exit:
     code: int | None  # None: stopped at the time limit, or given up on
     seconds: float
     timed_out: bool = False
+    disk_was_full: bool = False  # at some moment while it ran; it could not then have said so in its log
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,13 @@ class Log:
             return None
         seconds = receipt.stat().st_mtime - self.file("in").stat().st_mtime
         return Exit(int(first) if first.isdigit() else None, max(seconds, 0), first == TIMED_OUT)
+
+    def processor_seconds(self) -> float | None:
+        """What the running command and all that it started have used. None where there is no /proc."""
+        try:
+            return _ticks_of(self.file("pid").read_text().strip()) / os.sysconf("SC_CLK_TCK")
+        except (OSError, IndexError):  # or a process ended just now
+            return None
 
     def tail(self, size: int = 2000) -> str:
         parts = (excerpt(path, size).decode(errors="replace").strip() for path in (self.stdout, self.stderr))
@@ -122,12 +133,12 @@ def run(
     stdin: str = "",
     give_up: Callable[[], bool] = lambda: False,
 ) -> Exit:
-    """Run a command to its end. `give_up` is asked twice a second whether to stop it sooner."""
+    """Run a command to its end. `give_up` is asked ten times a second whether to stop it sooner."""
     if stopping.is_set():
         raise Interrupted
     log.file("exit").unlink(missing_ok=True)
     log.file("in").write_bytes(stdin.encode(errors="replace"))
-    started = time.monotonic()
+    started, disk_was_full = time.monotonic(), False
     with subprocess.Popen(
         ["/bin/sh", "-c", SUPERVISOR, "sh", str(log.stem), *argv],
         cwd=cwd,
@@ -138,7 +149,8 @@ def run(
         bufsize=0,
         start_new_session=True,
     ) as supervisor:
-        while not _ends_within(supervisor, min(POLL_SECONDS, started + timeout - time.monotonic())):
+        while not _ends_within(supervisor, min(WATCH_SECONDS, started + timeout - time.monotonic())):
+            disk_was_full = disk_was_full or _is_full(log.stem.parent)
             if stopping.is_set():
                 _ends_within(supervisor, EXITING_SECONDS)
                 _signal_group(supervisor, signal.SIGKILL)
@@ -161,7 +173,27 @@ def run(
         raise RunError(f"{argv[0]} left no exit code: it was killed from outside, or the disk is full")
     # The files' times are coarser, but stay right when loopscore was suspended or is slow to notice.
     late = stopping.is_set() or seconds > ended.seconds + FILE_TIME_STEP
-    return Exit(ended.code, ended.seconds if late else seconds, ended.timed_out)
+    disk_was_full = disk_was_full or _is_full(log.stem.parent)
+    return Exit(ended.code, ended.seconds if late else seconds, ended.timed_out, disk_was_full)
+
+
+def _is_full(folder: Path) -> bool:
+    try:
+        disk = os.statvfs(folder)
+    except OSError:
+        return False
+    blocks = disk.f_bfree if os.geteuid() == 0 else disk.f_bavail
+    # A file system that has no such limit gives a total of 0.
+    out_of_room = disk.f_blocks > 0 and blocks * disk.f_frsize < FULL_BYTES
+    return out_of_room or (disk.f_files > 0 and disk.f_favail == 0)
+
+
+def _ticks_of(pid: str) -> int:
+    process = Path("/proc", pid)
+    own_and_of_ended_children = (process / "stat").read_text().rpartition(")")[2].split()[11:15]
+    threads = (process / "task").iterdir()
+    children = (child for thread in threads for child in (thread / "children").read_text().split())
+    return sum(map(int, own_and_of_ended_children)) + sum(map(_ticks_of, children))
 
 
 def _ends_within(supervisor: "subprocess.Popen[bytes]", seconds: float) -> bool:

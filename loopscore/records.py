@@ -1,6 +1,6 @@
 """Every type that is stored under a benchmark's results."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, model_validator
@@ -15,7 +15,21 @@ Reason = Literal["new", "retry", "fresh", "failed", "stale", "timeout"]
 Change = Literal["added", "edited", "removed"]
 Stage = Literal["workspace", "agent", "score"]
 Cause = Literal[
-    "start", "options", "login", "rate_limit", "outage", "mcp", "reply", "interrupt", "damage", "other"
+    "start",
+    "options",
+    "login",
+    "rate_limit",
+    "outage",
+    "model",  # the provider does not know it
+    "request",  # the provider turned it down for any other reason
+    "mcp",
+    "delivery",  # instructions, a skill or a plug-in did not reach the model
+    "machine",  # a kill or a full disk, which the agent's work may or may not have caused
+    "network",  # likewise
+    "reply",
+    "interrupt",
+    "damage",
+    "other",
 ]
 
 
@@ -44,10 +58,15 @@ class Tokens(Record):
     output: NonNegativeInt = 0
     reasoning: NonNegativeInt = 0
     estimated: bool = False
+    hour_write: NonNegativeInt = 0  # no further tokens: how many of `cache_write` are kept for an hour
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cached_input + self.cache_write
 
     @property
     def total(self) -> int:
-        return self.input + self.cached_input + self.cache_write + self.output + self.reasoning
+        return self.prompt + self.output + self.reasoning
 
     def __add__(self, other: "Tokens") -> "Tokens":
         return Tokens(
@@ -57,6 +76,7 @@ class Tokens(Record):
             output=self.output + other.output,
             reasoning=self.reasoning + other.reasoning,
             estimated=self.estimated or other.estimated,
+            hour_write=self.hour_write + other.hour_write,
         )
 
 
@@ -67,6 +87,9 @@ class Usage(Record):
     by_model: dict[str, Tokens] = Field(default_factory=dict)
     reported_cost: float | None = None
     partial: bool = False  # real counts, with some missing; the tokens are then marked estimated
+    long_requests: list[tuple[str, Tokens]] = Field(default_factory=list)  # of `by_model`; they may cost more
+    day: date | None = None  # whose prices apply
+    seller: str | None = None  # whose price list applies, or "" for the model maker's
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [part.reported_cost for part in (self, other) if part.reported_cost is not None]
@@ -80,6 +103,9 @@ class Usage(Record):
             by_model=by_model,
             reported_cost=sum(costs) if len(costs) == 2 else None,
             partial=tokens.estimated and any(part.counted for part in (self, other)),
+            long_requests=self.long_requests + other.long_requests,
+            day=self.day or other.day,
+            seller=self.seller or other.seller,
         )
 
     @property
@@ -91,19 +117,22 @@ class Usage(Record):
 class Step(Record):
     """What a CLI does not show is None."""
 
-    kind: Literal["user", "assistant", "tool"]
+    kind: Literal["user", "assistant", "tool", "compaction"]
     text: str  # of a tool call: its arguments
     tool: str | None = None  # a tool of an MCP server is "server/tool"
     command: str | None = None  # where the call ran a shell command
     output: str | None = None
     failed: bool | None = None
     time: datetime | None = None
+    subagent: str | None = None  # None: the main agent took it
+    tokens: Tokens | None = None  # of a request to the model, on the first step that came of it
 
 
 class Transcript(Stored):
     """A conversation in one form for every CLI."""
 
     steps: list[Step]
+    whole: bool = False  # every tool call is there; otherwise one that is absent may yet have been made
 
 
 class Conversation(Record):
@@ -113,10 +142,12 @@ class Conversation(Record):
     seconds: float
     usage: Usage
     answer: str = ""
-    model: str | None = None
-    message: str | None = None  # why it crashed
+    model: str | None = None  # the one that served
+    message: str | None = None  # why it crashed or was stopped
     tool_calls: dict[str, int] = Field(default_factory=dict)  # a tool of an MCP server is "server/tool"
     skills_opened: list[str] | None = None  # None where the CLI does not show it
+    skill_folders: list[str] = Field(default_factory=list)  # of those, which may not be their names
+    failed_calls: dict[str, int] = Field(default_factory=dict)
 
 
 class Sampling(Record):
@@ -140,6 +171,7 @@ class WorkspaceRecord(Stored):
     path: str
     copied_at: int  # file-system time in nanoseconds, before which the agent changed nothing
     prepare_seconds: float | None = None
+    cost_limit: float | None = None  # dollars
     started: datetime | None = None  # format 1 has neither this nor the invocation
     invocation: str | None = None
     private_paths: list[str] = Field(default_factory=list)  # what the variant's own `before` commands made

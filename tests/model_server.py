@@ -42,6 +42,31 @@ class Shell:
 @dataclass
 class Fail:
     status: int
+    message: str = "scripted failure"
+    code: str | None = None
+
+
+@dataclass
+class Break:
+    """Begin a reply, and then send an error in the stream."""
+
+    message: str
+
+
+class Cut:
+    """Begin a reply, and end the stream before its end."""
+
+
+class Drop:
+    """Close the connection without a reply."""
+
+
+class Overflow:
+    """Say that the context is full, as this format's own provider does."""
+
+
+class Refuse:
+    """Decline to answer, as this format's own provider does."""
 
 
 class Hang:
@@ -52,6 +77,8 @@ SHELL_TOOLS = {"bash": "command", "Bash": "command", "run_shell_command": "comma
 ERRORS = {
     400: ("invalid_request_error", "INVALID_ARGUMENT"),
     401: ("authentication_error", "UNAUTHENTICATED"),
+    403: ("permission_error", "PERMISSION_DENIED"),
+    404: ("not_found_error", "NOT_FOUND"),
     429: ("rate_limit_error", "RESOURCE_EXHAUSTED"),
 }
 
@@ -140,10 +167,17 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.reply_to(request)
         if isinstance(reply, Hang):
             return self.server.closing.wait()
+        if isinstance(reply, Drop):
+            return None
+        if isinstance(reply, Overflow):
+            reply = Fail(400, OVERFLOWS[wire], "context_length_exceeded")
         if isinstance(reply, Fail):
             kind, status = ERRORS.get(reply.status, ("api_error", "UNAVAILABLE"))
-            error = {"type": kind, "status": status, "code": reply.status, "message": "scripted failure"}
+            code = reply.status if wire is _gemini else reply.code
+            error = {"type": kind, "status": status, "code": code, "message": reply.message}
             return self.send(reply.status, "application/json", json.dumps({"type": "error", "error": error}))
+        if isinstance(reply, Cut | Break):
+            return self.stream(_unfinished(wire, request, reply))
         with self.server.lock:
             n = next(self.server.ids)
             # No two counts are alike, so a column that is swapped or counted twice shows.
@@ -152,12 +186,17 @@ class _Handler(BaseHTTPRequestHandler):
                 tokens.cache_write = 100 + n
             tokens = tokens if self.server.usage else Tokens()
             self.server.served += tokens
+        if isinstance(reply, Refuse):
+            return self.stream(_refusal(wire, request, tokens, n))
         events = list(wire(request, _offered(reply, request), tokens, n))
+        return self.stream(events, "data: [DONE]\n\n" if wire is _chat else "")
+
+    def stream(self, events, ending=""):
         lines = (f"event: {event['type']}\n" if "type" in event else "" for event in events)
         stream = "".join(
             f"{line}data: {json.dumps(event)}\n\n" for line, event in zip(lines, events, strict=True)
         )
-        return self.send(200, "text/event-stream", stream + "data: [DONE]\n\n" * (wire is _chat))
+        self.send(200, "text/event-stream", stream + ending)
 
     def send(self, status, content_type, text):
         self.send_response(status)
@@ -178,6 +217,28 @@ def _offered(reply, request):
             next((name for name in request.tools if name.endswith(reply.tool)), reply.tool), reply.arguments
         )
     return reply
+
+
+def _unfinished(wire, request, reply):
+    events = list(wire(request, Say("Let me"), Tokens(), 0))
+    begun = events[:3] if wire is _anthropic else events[:1]
+    if wire is _gemini:
+        del begun[0]["candidates"][0]["finishReason"], begun[0]["usageMetadata"]
+    if isinstance(reply, Cut):
+        return begun
+    error = {"type": "api_error", "code": "unheard_of", "message": reply.message}
+    if wire is _responses:
+        return [*begun, {"type": "response.failed", "response": {"id": "response_0", "error": error}}]
+    return [*begun, {"type": "error", "error": error} if wire is _anthropic else {"error": error}]
+
+
+def _refusal(wire, request, tokens, n):
+    events = list(wire(request, Say(""), tokens, n))
+    if wire is _responses:
+        ending = {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}, "output": []}
+        return [events[0], {"type": "response.incomplete", "response": events[-1]["response"] | ending}]
+    text = json.dumps(events).replace('"stop"', '"content_filter"').replace('"STOP"', '"SAFETY"')
+    return json.loads(text.replace('"end_turn"', '"refusal"'))
 
 
 def _openai_usage(tokens, prompt, completion):
@@ -274,4 +335,10 @@ WIRES = {
     "/responses": _responses,
     "/messages": _anthropic,
     ":streamGenerateContent": _gemini,
+}
+OVERFLOWS = {
+    _chat: "This model's maximum context length is 128000 tokens.",
+    _responses: "Your input exceeds the context window of this model.",
+    _anthropic: "prompt is too long: 204291 tokens > 200000 maximum",
+    _gemini: "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576).",
 }

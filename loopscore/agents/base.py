@@ -4,19 +4,25 @@ import json
 import os
 import re
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+from loopscore.agents.faults import Trouble, diagnose
 from loopscore.agents.job import Job
-from loopscore.agents.login import Login
+from loopscore.agents.login import Login, settings
 from loopscore.agents.output import NewLines, parsed
-from loopscore.agents.reading import Reading, Trouble, diagnose
+from loopscore.agents.reading import Reading
+from loopscore.agents.skills import SkillRules
 from loopscore.agents.steering import fence
-from loopscore.process import Log
+from loopscore.process import Exit, Log
 from loopscore.spec.models import Agent
 from loopscore.text import excerpt
 
 LAST_WORDS = 1200  # bytes
+CLOSING_SECONDS = 5  # a CLI that takes longer to exit after its last turn was waiting for something
 # OpenCode gives no reason: it prints its help.
 REJECTION = re.compile(
     r".*(unexpected argument|unknown (option|argument|--)|invalid values?\b|argument .* is invalid"
@@ -31,6 +37,10 @@ class Adapter:
 
     instructions: ClassVar[str] = "AGENTS.md"
     skills: ClassVar[str] = ".agents/skills"
+    other_instructions: ClassVar[tuple[str, ...]] = ()  # files that it reads as well, or for want of that one
+    other_skills: ClassVar[tuple[str, ...]] = ()
+    skill_rules: ClassVar[SkillRules | None] = None  # None: it takes any
+    server_files: ClassVar[tuple[str, ...]] = ()  # where a workspace may declare MCP servers
     skill_mention: ClassVar[str] = r"(?!)"  # in a prompt, this loads a skill without a tool call
     subcommand: ClassVar[tuple[str, ...]] = ()
     required: ClassVar[Mapping[str, Any]] = {}  # options without which the output cannot be read
@@ -39,6 +49,8 @@ class Adapter:
     personal: ClassVar[tuple[str, ...]] = ()  # variables that would bring in the user's own set-up
     can_be_probed: ClassVar[bool] = True  # starting it with --version or with no prompt costs nothing
     reports_cost: ClassVar[bool] = True
+    explains_failures: ClassVar[bool] = True  # one that exits without a word was then killed, or broke
+    exiting_seconds: ClassVar[float] = 0  # from its last report of usage to its exit, if it says no more
     login_advice: ClassVar[str] = ""
     denial_advice = (
         "Remove the rule from the workspace's settings or, if it is meant, move it to agent.config."
@@ -52,10 +64,21 @@ class Adapter:
             self.env.pop(variable, None)
         self.state = job.scratch / "state"  # the one folder, beside the workspace, that the CLI may write
         self.reading = Reading()
+        self.reading.seller = self.seller(self.env) or ""
 
     @classmethod
     def objection(cls, agent: Agent) -> str | None:
         """What is wrong with these settings for this CLI in particular."""
+        return None
+
+    @classmethod
+    def would_lose(cls, agent: Agent, size_of: Callable[[str], int | None]) -> str | None:
+        """What of the variant would not reach the model, in a workspace that has files of these sizes."""
+        return None
+
+    @classmethod
+    def seller(cls, env: Mapping[str, str]) -> str | None:
+        """Its provider in genai-prices, where it has prices of its own."""
         return None
 
     @classmethod
@@ -126,30 +149,44 @@ class Adapter:
     def on_exit(self, log: Log, code: int | None) -> None:
         """The turn is over, and all its lines have been read."""
 
+    def count(self) -> None:
+        """Read the usage so far from `state`. Under a cap, this is asked while the CLI runs."""
+
     def on_end(self) -> None:
-        """The conversation is over: read what the CLI kept under `state`."""
+        """The conversation is over: read what else the CLI kept under `state`."""
+
+    def lingers(self) -> bool:
+        """Whether it has ended its turn, and stays only for a job that it left in the background."""
+        return False
+
+    def true_exit(self, ended: Exit, began: datetime | None) -> Exit:
+        """A turn that the CLI says ended well did so then, whatever became of the process."""
+        reading = self.reading
+        if not reading.finished or (ended.code is None and not self.lingers()):
+            return ended
+        taken = (reading.finished_at - began).total_seconds() if reading.finished_at and began else None
+        if taken is None or not 0 <= taken < ended.seconds - (0 if ended.code is None else CLOSING_SECONDS):
+            taken = ended.seconds
+        return replace(ended, code=0, seconds=taken, timed_out=False)
 
     def after_turn(self, prompt: str, code: int | None) -> None:
         """What follows from a turn for any CLI."""
         reading = self.reading
         for name in re.findall(self.skill_mention, prompt):
             if os.path.isdir(self.job.workspace.folder / self.skills / name):
-                reading.open_skill(name)
+                reading.mentioned.add(name)
         if code is None or (code and not reading.failure):
             reading.cut_short = True
 
     def can_resume(self) -> bool:
         return self.reading.spent and self.reading.session is not None
 
-    def skills_opened(self) -> list[str] | None:
-        return sorted(self.reading.skills)
-
     def last_words(self, log: Log) -> str:
         return excerpt(log.stderr, LAST_WORDS).decode(errors="replace").strip() or log.tail(LAST_WORDS)
 
     def trouble_in(self, last_words: str) -> Trouble | None:
         """The outside cause for which it failed, if there is one."""
-        if self.reading.trouble or self.reading.spent:
+        if self.reading.trouble or self.reading.failure or self.reading.spent:
             return self.reading.trouble
         if rejection := REJECTION.search(last_words):
             return Trouble("options", rejection[0])
@@ -183,7 +220,7 @@ class Adapter:
 
     def tool_name(self, name: str, prefix: str, separator: str) -> str:
         """`server/tool`, for a CLI that runs the two names together."""
-        for server in sorted(self.agent.mcp_servers, key=len, reverse=True):
+        for server in sorted(self.servers, key=len, reverse=True):
             if name.startswith(start := f"{prefix}{server}{separator}"):
                 return f"{server}/{name.removeprefix(start)}"
         return name
@@ -191,21 +228,38 @@ class Adapter:
     def mcp_servers(self, local: Mapping[str, Any], remote: Mapping[str, Any]) -> dict[str, Any]:
         """The servers in the benchmark's own keys, with what this CLI needs added for each kind."""
         return {
-            name: server.model_dump(exclude_defaults=True) | dict(remote if server.url else local)
+            name: dict(remote if server.url else local) | server.model_dump(exclude_defaults=True)
             for name, server in self.agent.mcp_servers.items()
         }
 
-    def mcp_failed(self, servers: Collection[Any], detail: Any = None) -> None:
-        if names := [f'"{name}"' for name in self.agent.mcp_servers if name in servers]:
-            said = f": {detail}" if detail else ""
-            advice = "Check that its command runs by hand, and that agent.inputs lists the files it needs."
-            self.reading.spoil("mcp", f"the MCP server {' or '.join(names)} did not start{said}. {advice}")
+    @cached_property
+    def servers(self) -> list[str]:
+        """The names of the variant's MCP servers, and of the workspace's own."""
+        declared = (
+            settings(self.job.workspace.folder / name, "^mcp(Servers)?$") for name in self.server_files
+        )
+        groups = (group for file in declared for group in file.values() if isinstance(group, dict))
+        own = (name for group in groups for name, server in group.items() if isinstance(server, dict))
+        return list(dict.fromkeys((*self.agent.mcp_servers, *own)))
+
+    def mcp_failed(self, servers: Collection[str], detail: Any = None) -> None:
+        if not servers:
+            return
+        names, said = " or ".join(f'"{name}"' for name in servers), f": {detail}" if detail else ""
+        advice = "Check that its command runs by hand, and that agent.inputs lists the files it needs."
+        if set(servers).isdisjoint(self.agent.mcp_servers):
+            advice = (
+                "The workspace or a plug-in declares it. Mend it, or take its file out with setup.remove."
+            )
+        self.reading.spoil("mcp", f"the MCP server {names} did not start{said}. {advice}")
 
     def denied(self, tool: Any) -> None:
-        """A denial spoils the run, unless it is what the variant is about."""
+        """A run that ends on a denial, with nothing done, is an error unless the variant is about that."""
         chosen = {camel(key) for key in (*self.agent.options, *self.agent.config, *self.agent.args)}
         if chosen.isdisjoint(self.restricting):
-            self.reading.spoil("options", f"a permission rule denied a call of {tool}. {self.denial_advice}")
+            self.reading.denial = (
+                f"a permission rule denied a call of {tool}, and the agent did no more. {self.denial_advice}"
+            )
 
 
 def camel(key: str) -> str:

@@ -4,21 +4,27 @@ import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
+from loopscore.agents import atif
 from loopscore.agents.base import LAST_WORDS, Adapter, flags
-from loopscore.agents.output import NewLines, parsed, small_file
-from loopscore.agents.reading import ANSWER_LIMIT, Trouble, number
+from loopscore.agents.faults import Trouble
+from loopscore.agents.output import ODD_OUTPUT, NewLines, parsed, small_file
+from loopscore.agents.reading import number
+from loopscore.agents.steps import ANSWER_LIMIT, Origin
 from loopscore.process import Log
 from loopscore.records import Tokens
 from loopscore.spec.models import Agent
 from loopscore.text import excerpt
 
 COUNTS = ("input", "cachedInput", "cacheWrite", "output", "reasoning")
+TRAJECTORY_LIMIT = 50_000_000  # bytes
 
 
 class Command(Adapter):
-    """Its output has no events, so nothing is known of models, sessions or skills."""
+    """Its output has no events, so only the files that it chooses to write say what it did and used."""
 
     can_be_probed = False
+    explains_failures = False
+    exiting_seconds = 0.3
 
     @classmethod
     def objection(cls, agent: Agent) -> str | None:
@@ -54,9 +60,6 @@ class Command(Adapter):
     def can_resume(self) -> bool:
         return True
 
-    def skills_opened(self) -> list[str] | None:
-        return None
-
     def last_words(self, log: Log) -> str:
         return log.tail(LAST_WORDS)
 
@@ -66,24 +69,40 @@ class Command(Adapter):
     def false_start(self, timed_out: bool) -> str | None:
         return None
 
-    def usage_file(self) -> str:
-        return f"{self.state}/usage-{self.reading.turn}.json"
+    def _file(self, name: str) -> Path:
+        return self.state / f"{name}-{self.reading.turn}.json"
 
     def variables(self) -> dict[str, str]:
-        return {"AGENT_USAGE_FILE": self.usage_file()}
+        return {
+            "AGENT_USAGE_FILE": str(self._file("usage")),
+            "AGENT_TRAJECTORY_FILE": str(self._file("trajectory")),
+        }
 
     def arguments(self) -> list[str]:
         # The first of args is often a script, and flags before it would go to its interpreter.
         return [*self.agent.args, *flags(self.agent.options), *flags(self.agent.model_params, verbatim=True)]
 
-    def on_exit(self, log: Log, code: int | None) -> None:
+    def count(self) -> None:
         reading = self.reading
-        report = parsed(small_file(Path(self.usage_file())) or b"null")
+        report = parsed(small_file(self._file("usage")) or b"null")
         if isinstance(report, dict):
             reading.charge(reading.turn, report.get("cost"))
             if not report.keys().isdisjoint(COUNTS):
                 with contextlib.suppress(ValueError):
                     tokens = Tokens.model_validate({key: number(report, key) for key in COUNTS})
                     reading.totals[reading.turn] = (self.agent.model, tokens)
-        reading.say(excerpt(log.stdout, ANSWER_LIMIT // 2).decode(errors="replace").strip())
-        reading.replied = False  # printing is no sign of a model's work: it may be a usage message
+
+    def on_exit(self, log: Log, code: int | None) -> None:
+        reading, steps = self.reading, self.reading.steps
+        trajectory = parsed(small_file(self._file("trajectory"), TRAJECTORY_LIMIT) or b"null")
+        try:
+            atif.read_into(reading, trajectory)
+        except ODD_OUTPUT:
+            steps.whole = False
+        reading.replied |= code is not None and bool(steps.tool_calls)
+        self.count()
+        answer = excerpt(log.stdout, ANSWER_LIMIT // 2).decode(errors="replace").strip()
+        if steps.kept[-1].kind == "assistant" and steps.kept[-1].text.strip() == answer:
+            reading.answer = answer
+        else:
+            reading.keep(answer, Origin())

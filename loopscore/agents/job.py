@@ -1,16 +1,16 @@
 """What the pipeline asks of an agent, and what it gets back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from loopscore.environments.access import Access
 from loopscore.environments.layers import LocalSource, Overlay
 from loopscore.environments.workspace import Workspace
 from loopscore.errors import RunError
 from loopscore.process import Log
-from loopscore.records import Cause, Conversation, Step, Usage
+from loopscore.records import Cause, Conversation, Transcript, Usage
 from loopscore.spec.models import Agent
 
 
@@ -34,6 +34,13 @@ class AgentSetup:
         return str(self.described.get("cmd") or self.cmd)
 
 
+class Overspent(NamedTuple):
+    """Why a conversation may not go on."""
+
+    message: str
+    by_this_run: bool  # it is then scored like a timeout; otherwise it is left pending
+
+
 @dataclass(frozen=True)
 class Job:
     agent: Agent
@@ -44,12 +51,13 @@ class Job:
     timeout: float  # for all turns together
     access: Access
     repeat: int = 1
+    meter: Callable[[Usage], Overspent | None] | None = None  # told what has been used so far, as it grows
 
 
 @dataclass(frozen=True)
 class Outcome:
     conversation: Conversation
-    steps: list[Step]
+    transcript: Transcript
     logs: list[Log]  # raw output, a turn each
 
 
@@ -62,5 +70,6 @@ class AgentError(RunError):
         super().__init__(message)
         self.cause = cause
         self.usage = usage  # None: nothing was consumed
-        # With cause "start": the crash that this is after all, should the workspace prove to have changed.
+        # What is scored after all, should the workspace prove to have changed or, with a cause that is
+        # DOUBTFUL, should it prove to be the agent's own doing.
         self.outcome = outcome

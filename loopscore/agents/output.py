@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 LINE_LIMIT = 8_000_000
+# Event shapes change between versions of a CLI, and an agent can print anything.
+ODD_OUTPUT = (AttributeError, LookupError, TypeError, ValueError, RecursionError, OverflowError, OSError)
 
 
 def parsed(text: bytes | str) -> Any:
@@ -27,13 +29,6 @@ def small_file(path: Path, limit: int = LINE_LIMIT) -> bytes | None:
             return file.read(min(status.st_size, limit)) if stat.S_ISREG(status.st_mode) else None
     except OSError:
         return None
-
-
-def events(folder: Path, pattern: str) -> Iterator[tuple[Path, Any]]:
-    """The JSON lines of a CLI's session files."""
-    with contextlib.suppress(OSError):
-        for path in sorted(folder.glob(pattern)):
-            yield from ((path, parsed(line)) for line in NewLines(path).new())
 
 
 def rows(database: Path, query: str) -> Iterator[Any]:
@@ -70,3 +65,24 @@ class NewLines:
                 self._overlong = skip and not whole
                 if not skip:
                     yield line
+
+
+class SessionFiles:
+    """The JSON lines that a CLI keeps of its sessions."""
+
+    def __init__(self, folder: Path, pattern: str) -> None:
+        self._folder, self._pattern = folder, pattern
+        self._files: dict[Path, NewLines] = {}
+
+    def new(self) -> Iterator[Any]:
+        """Each once, as the files grow."""
+        with contextlib.suppress(OSError):
+            for path in sorted(self._folder.glob(self._pattern)):
+                lines = self._files.setdefault(path, NewLines(path))
+                while batch := list(lines.new(ended=False)):
+                    yield from map(parsed, batch)
+
+    def each(self) -> Iterator[tuple[Path, Iterator[Any]]]:
+        """File by file, from their start."""
+        for path in sorted(self._folder.glob(self._pattern)):
+            yield path, map(parsed, NewLines(path).new())

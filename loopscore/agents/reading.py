@@ -1,45 +1,20 @@
-"""What a CLI's output has said so far, in one form for all of them and in bounded memory."""
+"""What a CLI's output has said so far, in one form for all of them."""
 
-import json
 import math
-import re
 from collections import Counter
-from typing import Any, Literal, NamedTuple
+from datetime import UTC, datetime
+from typing import Any
 
+from loopscore.agents.faults import AGENTS_OWN, Trouble, diagnose
+from loopscore.agents.steps import ANSWER_LIMIT, MOST_NAMES, NAME_LIMIT, STEP_LIMIT, Origin, Steps
 from loopscore.records import Cause, Step, Tokens, Usage
 from loopscore.text import clipped
 
-ANSWER_LIMIT = 200_000
-STEP_LIMIT = 10_000
-TRANSCRIPT_LIMIT = 2_000_000
-NAME_LIMIT = 200
-MOST_NAMES = 1000
 CHARACTERS_PER_TOKEN = 4
-SKILL_FILE = re.compile(r"skills/([^/\s\"']{1,100})/SKILL\.md")
-STATUS = r"(?:^|status|code|error|http)\W{0,4}"
-# The first match wins: a provider may send "quota exceeded" with 403, and "overloaded" with 429.
-SYMPTOMS: dict[Cause, str] = {
-    "rate_limit": rf"{STATUS}(402|429)\b|rate.?limit|too many requests|quota|usage limit|credit balance"
-    r"|resource.exhausted",
-    "login": rf"{STATUS}40[13]\b|unauthori[sz]ed|authenticat|api.?key|auth method|logged in"
-    r"|\b(log|sign).?in\b|refresh token|missing environment variable",
-    "outage": rf"{STATUS}(408|5\d\d)\b|overloaded|high demand|unavailable|ECONN|ENOTFOUND|EAI_AGAIN|timed out"
-    r"|fetch failed|connect|network|error sending request|socket|failed to get response",
-}
+LONG_PROMPT = 32_000  # no listed price rises before this many tokens
 
-Account = dict[
-    object, tuple[object, Tokens]
-]  # model and tokens, under a key that keeps them from counting twice
-
-
-class Trouble(NamedTuple):
-    cause: Cause
-    message: str
-
-
-def diagnose(message: str) -> Cause | None:
-    """The outside cause that a CLI's error message points to."""
-    return next((cause for cause, signs in SYMPTOMS.items() if re.search(signs, message, re.I)), None)
+# A model and its tokens, under a key that keeps them from counting twice.
+Account = dict[object, tuple[object, Tokens]]
 
 
 def number(counts: Any, *keys: str) -> int:
@@ -68,71 +43,81 @@ def disjoint(counts: Any, keys: str) -> Tokens:
 class Reading:
     def __init__(self) -> None:
         self.turn = 0
-        self.steps: list[Step] = []
+        self.steps = Steps()
+        self.mentioned: set[str] = set()  # the skills that a prompt loaded
         self.answer = ""
         self.session: str | None = None
-        self.tool_calls: Counter[str] = Counter()
-        self.skills: set[str] = set()
         self.replied = False  # the model has answered at least once
-        self.failure: str | None = None  # the error that the CLI ended on
+        self.finished = False  # the CLI has said that the turn ended well, and has not gone on since
+        self.finished_at: datetime | None = None  # where the CLI may stay long after that
+        self.failure: str | None = None  # the error that the CLI ended on; without `trouble`, the agent's own
         self.trouble: Trouble | None = None  # an outside error that the CLI has not got over yet
         self.fatal: Trouble | None = None  # makes the run worthless, however it ends
+        self.denial: str | None = None  # of the latest call
         self.stalls = 0  # requests that have failed in a row
         self.cut_short = False  # some tokens may have gone uncounted
+        self.served: Counter[str] = Counter()  # the main agent's replies, by model
         # Two accounts of the same tokens. A CLI prints totals only if it ends in good order, and some leave
         # out their subagents; its session files have each request, but not always those for housekeeping.
         self.totals: Account = {}
         self.requests: Account = {}
         self.costs: dict[object, float] = {}
-        self._characters: Counter[str] = Counter()
-        self._kept = 0
+        self.seller: str | None = None
 
-    def ask(self, prompt: str) -> None:
+    def ask(self, prompt: str) -> Step:
         self.turn += 1
-        self.answer = ""
-        self._step("user", prompt)
+        self.answer, self.finished, self.finished_at = "", False, None
+        return self.steps.message("user", prompt, Origin())
 
-    def say(self, text: str) -> None:
+    def say(self, text: str, origin: Origin) -> None:
         self.progress()
-        self.keep(text)
+        self.keep(text, origin)
 
-    def keep(self, text: str) -> None:
-        """A message of the model's, which is the answer until there is a later one."""
+    def keep(self, text: str, origin: Origin) -> None:
+        """A message of the model's. The main agent's is the answer until there is a later one."""
         if text.strip():
-            self.answer = clipped(text, ANSWER_LIMIT)
-            self._step("assistant", text)
+            self.steps.message("assistant", text, origin)
+            if not origin.subagent:
+                self.answer = clipped(text, ANSWER_LIMIT)
 
-    def call(self, tool: str, arguments: Any) -> None:
-        text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-        tool = clipped(tool, NAME_LIMIT)
-        if tool in self.tool_calls or len(self.tool_calls) < MOST_NAMES:
-            self.tool_calls[tool] += 1
-        match tool, arguments:
-            case "skill" | "Skill" | "activate_skill", {"skill": str(name)} | {"name": str(name)}:
-                self.open_skill(name)
-        for name in SKILL_FILE.findall(text[:STEP_LIMIT]):
-            self.open_skill(name)
-        self._step("tool", text, tool)
+    def call(self, key: object, tool: str, arguments: Any, origin: Origin) -> None:
+        self.progress()
+        self.denial = None
+        self.steps.call(key, tool, arguments, origin)
 
-    def open_skill(self, name: str) -> None:
-        if len(self.skills) < MOST_NAMES:
-            self.skills.add(clipped(name, NAME_LIMIT))
+    def prefer(self, recorded: Steps) -> None:
+        """A CLI's own record of the session has more than it printed, unless a kill cut that record short."""
+        has_more = len(recorded.kept) > self.turn
+        if has_more and recorded.tool_calls.total() >= self.steps.tool_calls.total():
+            recorded.sort()
+            recorded.clock = self.steps.clock
+            self.steps = recorded
+
+    def served_by(self, model: Any) -> None:
+        if isinstance(model, str) and model and len(self.served) < MOST_NAMES:
+            self.served[clipped(model, NAME_LIMIT)] += 1
 
     def progress(self) -> None:
-        self.replied = True
+        self.replied, self.finished = True, False
         self.trouble = self.failure = None
         self.stalls = 0
 
-    def stall(self, message: str, otherwise: Cause | None = "outage") -> None:
+    def stall(self, message: str, otherwise: Cause = "outage") -> None:
         """A request failed, and the CLI may try again."""
         self.stalls += 1
-        if cause := diagnose(message[:STEP_LIMIT]) or otherwise:
-            self.trouble = Trouble(cause, clipped(message, STEP_LIMIT))
+        cause = diagnose(message[:STEP_LIMIT]) or otherwise
+        if cause == "model" and self.spent:
+            cause = "outage"  # it has answered, so it exists
+        self.trouble = Trouble(cause, clipped(message, STEP_LIMIT))
 
-    def fail(self, message: str) -> None:
-        self.failure = clipped(message, STEP_LIMIT)
-        self.trouble = None
-        self.stall(message, otherwise=None)
+    def fail(self, message: str, *, agents_own: bool = False) -> None:
+        """The CLI gave up. `agents_own`: its events name a full context, a turn limit, a refusal or so."""
+        self.failure, self.finished = clipped(message, STEP_LIMIT), False
+        self.stall(message, otherwise="request")
+        assert self.trouble
+        # A limit on tokens for each minute may speak of the context too.
+        if agents_own or (AGENTS_OWN.search(self.failure) and self.trouble.cause != "rate_limit"):
+            self.trouble = None
 
     def spoil(self, cause: Cause, message: str) -> None:
         self.fatal = self.fatal or Trouble(cause, clipped(message, STEP_LIMIT))
@@ -142,43 +127,44 @@ class Reading:
             self.costs[key] = dollars
 
     def by_model(self) -> dict[str, Tokens]:
-        fuller = max(
-            self.requests.values(), self.totals.values(), key=lambda parts: sum(t.total for _, t in parts)
-        )
-        found: dict[str, Tokens] = {}
-        for model, tokens in fuller:
-            if tokens.total:
-                name = clipped(model if isinstance(model, str) else "", NAME_LIMIT)
-                found[name] = found[name] + tokens if name in found else tokens
-        return found
+        totals, requests = _by_model(self.totals), _by_model(self.requests)
+        return max(requests, totals, key=lambda found: sum(tokens.total for tokens in found.values()))
 
     @property
     def spent(self) -> bool:
         return self.replied or any(self.costs.values()) or bool(self.by_model())
 
     def usage(self) -> Usage:
-        by_model = self.by_model()
+        by_model, characters = self.by_model(), self.steps.characters
         # A provider that counts nothing leaves zeros.
         if by_model or (self.totals and not self.replied and not self.cut_short):
             tokens = sum(by_model.values(), Tokens(estimated=self.cut_short))
         else:
-            read, written = self._characters["user"], self._characters["assistant"] + self._characters["tool"]
+            read, written = characters["user"], characters["assistant"] + characters["tool"]
             tokens = Tokens(input=_estimate(read), output=_estimate(written), estimated=True)
+        requests = ((model, part) for model, part in self.requests.values() if part.prompt > LONG_PROMPT)
         return Usage(
             tokens=tokens,
             by_model={model: part for model, part in by_model.items() if model},
             reported_cost=sum(self.costs.values()) if self.costs else None,
             partial=self.cut_short and bool(by_model),
+            long_requests=[(_name(model), part) for model, part in requests],
+            day=(self.steps.clock or datetime.now(UTC)).date(),
+            seller=self.seller,
         )
 
-    def _step(self, kind: Literal["user", "assistant", "tool"], text: str, tool: str | None = None) -> None:
-        self._characters[kind] += len(text)
-        if self._kept <= TRANSCRIPT_LIMIT:
-            text = clipped(text, STEP_LIMIT if tool else ANSWER_LIMIT)
-            self.steps.append(Step(kind=kind, text=text, tool=tool))
-            self._kept += len(text) + NAME_LIMIT
-            if self._kept > TRANSCRIPT_LIMIT:
-                self.steps.append(Step(kind="assistant", text="[the remaining steps are left out]"))
+
+def _by_model(account: Account) -> dict[str, Tokens]:
+    found: dict[str, Tokens] = {}
+    for model, tokens in account.values():
+        if tokens.total:
+            name = _name(model)
+            found[name] = found[name] + tokens if name in found else tokens
+    return found
+
+
+def _name(model: object) -> str:
+    return clipped(model, NAME_LIMIT) if isinstance(model, str) else ""
 
 
 def _estimate(characters: int) -> int:

@@ -12,11 +12,11 @@ from jobs import make_job, shell_agent, write
 from real_clis import CLIS
 
 from loopscore.agents import conversation, output, preflight
+from loopscore.agents.faults import diagnose
 from loopscore.agents.job import AgentError
 from loopscore.agents.login import Login
-from loopscore.agents.reading import diagnose
 from loopscore.errors import BadInput
-from loopscore.records import Conversation, Tokens, Transcript
+from loopscore.records import Conversation, Tokens
 from loopscore.spec.models import Agent
 
 REPORT = """echo '{"input": 10, "cachedInput": 4, "output": 2, "cost": 0.25}' > "$AGENT_USAGE_FILE";"""
@@ -134,7 +134,10 @@ def test_recovery_starts_nothing_and_needs_every_turn_to_have_ended(tmp_path):
     assert conversation.recover(job) is None
     outcome = conversation.converse(job)
     recovered = conversation.recover(job)
-    assert (recovered.steps, recovered.conversation.usage) == (outcome.steps, outcome.conversation.usage)
+    assert (recovered.transcript, recovered.conversation.usage) == (
+        outcome.transcript,
+        outcome.conversation.usage,
+    )
     assert (job.workspace.folder / "starts").read_text() == "x\nx\n"
     outcome.logs[1].file("exit").write_text("137\n")
     assert conversation.recover(job) is None
@@ -316,4 +319,4 @@ def test_any_output_gives_a_storable_outcome_or_an_agent_error(cli, tmp_path_fac
         assert (
             Conversation.model_validate_json(outcome.conversation.model_dump_json()) == outcome.conversation
         )
-        assert Transcript(steps=outcome.steps).model_dump_json()
+        assert outcome.transcript.model_dump_json()

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import time
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -57,7 +58,13 @@ def test_two_turns_write_a_file_and_count_the_tokens_served(cli, confined, tmp_p
     assert done.usage.tokens == server.served
     assert not done.usage.reported_cost
     assert sum(done.tool_calls.values()) == 1
-    assert [step.kind for step in outcome.steps] == ["user", "tool", "assistant", "user", "assistant"]
+    assert [step.kind for step in outcome.transcript.steps] == [
+        "user",
+        "tool",
+        "assistant",
+        "user",
+        "assistant",
+    ]
     assert "Write a file." in server.requests[-1].text
     assert conversation.recover(job).conversation.model_dump(exclude="seconds") == done.model_dump(
         exclude="seconds"
@@ -191,14 +198,6 @@ def test_a_passing_overload_does_not_cost_the_run(cli, tmp_path):
 
 
 @each_cli
-def test_a_bad_request_after_work_is_a_crash(cli, tmp_path):
-    with serving([Shell("true"), Fail(400)]) as server:
-        done = conversation.converse(job_for(tmp_path, cli, server)).conversation
-    assert (done.status, done.usage.tokens) == ("crashed", server.served)
-    assert "scripted failure" in done.message
-
-
-@each_cli
 def test_a_timeout_keeps_the_tokens_served_and_marks_them(cli, tmp_path, monkeypatch):
     def script(request):
         if not request.step:
@@ -230,7 +229,7 @@ def test_time_used_up_by_a_rate_limit_is_not_a_timeout(tmp_path):
 
 
 @each_cli
-def test_a_subagents_tokens_and_tool_calls_count(cli, tmp_path):
+def test_each_call_has_its_command_output_time_and_tokens_and_a_subagents_are_marked(cli, tmp_path):
     task = {"description": "Help", "prompt": "Errand."}
     delegate = {
         "copilot": Call("task", task | {"agent_type": "general-purpose", "name": "aide", "mode": "sync"}),
@@ -240,18 +239,37 @@ def test_a_subagents_tokens_and_tool_calls_count(cli, tmp_path):
         "codex": Call("spawn_agent", {"message": "Errand."}),
     }[cli]
 
+    commands = [
+        "echo out-$((6*7))",
+        "echo bad-$((6*7)) >&2; exit 3",
+        "until test -e errand; do sleep 0.1; done; sleep 1",
+    ]
+    errand = "touch errand; echo sub-$((6*7))"
+
     def script(request):
         if "Do the work." in request.text:
-            return [delegate, Shell("until test -e errand; do sleep 0.1; done; sleep 1"), Say("Done.")][
-                request.step
-            ]
+            return [*map(Shell, commands[:2]), delegate, Shell(commands[2]), Say("Done.")][request.step]
         finish = Call("complete_task", {"result": {"response": "Back."}}) if cli == "gemini" else Say("Back.")
-        return finish if request.step else Shell("touch errand")
+        return finish if request.step else Shell(errand)
 
+    began = datetime.now(UTC) - timedelta(seconds=1)
     with serving(script) as server:
         outcome = conversation.converse(job_for(tmp_path, cli, server))
     assert (outcome.conversation.answer, outcome.conversation.usage.tokens) == ("Done.", server.served)
-    assert sum("touch errand" in step.text for step in outcome.steps) == 1
+    steps = outcome.transcript.steps
+    ran = {step.command: step for step in steps if step.command}
+    assert [step.command for step in steps if step.command and not step.subagent] == commands
+    assert [step.command for step in steps if step.command and step.subagent] == [errand]
+    for command, output, failed in (
+        (commands[0], "out-42", False),
+        (commands[1], "bad-42", True),
+        (errand, "sub-42", False),
+    ):
+        assert (output in ran[command].output, ran[command].failed) == (True, failed)
+    assert ran[commands[1]].tokens.input == 1002
+    assert sum(outcome.conversation.failed_calls.values()) == 1
+    assert all(began < step.time <= datetime.now(UTC) for step in steps)
+    assert outcome.transcript.whole
 
 
 @each_cli
