@@ -14,7 +14,7 @@ from pydantic import Field
 from loopscore.agents import adapter_for
 from loopscore.agents.conversation import ask
 from loopscore.agents.job import AgentError, Job
-from loopscore.agents.reading import STEP_LIMIT
+from loopscore.agents.steps import STEP_LIMIT
 from loopscore.environments.workspace import Workspace
 from loopscore.figures import number
 from loopscore.measures.base import Detail, FinishedRun, Inputs, Measure, Needs, Score

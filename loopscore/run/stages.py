@@ -15,7 +15,7 @@ from loopscore.environments.shell import Shell
 from loopscore.files import copy_tree, quoted_paths
 from loopscore.measures import code
 from loopscore.plan.case import Case
-from loopscore.records import AgentRecord, Reason, Sampling, ScoreRecord, Transcript, WorkspaceRecord
+from loopscore.records import AgentRecord, Reason, Sampling, ScoreRecord, WorkspaceRecord
 from loopscore.run.machine import Machine
 from loopscore.run.measuring import measurements
 from loopscore.store import Attempt
@@ -148,7 +148,7 @@ def _store_outcome(
     for name, ending in ((store.STDOUT, "out"), (store.STDERR, "err")):
         if output := b"".join(excerpt(log.file(ending), MAX_LOG_BYTES) for log in outcome.logs):
             attempt.write(name, secrets.redact(output))
-    attempt.write(store.TRANSCRIPT, machine.redacted(Transcript(steps=outcome.steps)))
+    attempt.write(store.TRANSCRIPT, machine.redacted(outcome.transcript))
     record = AgentRecord(
         workspace=prepared, conversation=machine.redacted(outcome.conversation), snapshot=saved, code=size
     )
