@@ -15,7 +15,8 @@ from loopscore.commands.options import AgentChoice, Guarded, tell
 @click.option("--ref", help="The commit to ask about.")
 @click.option("--mcp", metavar="COMMAND", help="Adds a variant that has this MCP server.")
 @click.option("--prepare", multiple=True, metavar="COMMAND", help="Builds the server's index, once.")
-@click.option("--per-kind", type=click.IntRange(1), default=1, metavar="N", help="Questions of each kind.")
+@click.option("--per-kind", type=click.IntRange(1), metavar="N", help="The most questions of each kind.")
+@click.option("--easy", is_flag=True, help="Keep the kinds that a plain search answers, too.")
 @click.option("--agent", type=AgentChoice(), default="copilot", show_default=True, help="The agent to ask.")
 @click.option("--model", metavar="M", help="Its model.")
 def questions(repo: str, **settings: Any) -> None:

@@ -1,6 +1,7 @@
 """Questions about small repositories whose answers can be read off the page."""
 
 import random
+import shutil
 import textwrap
 
 import pytest
@@ -26,13 +27,16 @@ def lay_out(root, files):
 @pytest.fixture
 def ask(tmp_path):
     def answer(files, kind, subject):
+        """By imports alone, and without the paths."""
         lay_out(tmp_path, files)
         language = next(each for each in LANGUAGES if next(iter(files)).endswith(tuple(each.grammars)))
         code = Codebase(tmp_path, sorted(files), language)
         subjects, question = CATALOG[kind]
         try:
             found = [each for each in subjects(code) if getattr(each, "name", each.path) == subject]
-            return question(code, found[0]).expected if found else LEFT_OUT
+            if not found:
+                return LEFT_OUT
+            return [line.partition(" (")[0] for line in question(code, found[0]).expected]
         except Uncertain:
             return LEFT_OUT
 
@@ -122,7 +126,7 @@ JAVA = {
         import static shop.money.Money.taxed;
         class Cart {
           static class Sale extends Money<Cart> {}
-          void total() { Runnable r = () -> taxed(1); this.weigh(); }
+          void total() { Runnable r = () -> taxed(1); weigh(); }
           void weigh() { Money.rounded(1); }
           void pay() { total(); }
         }
@@ -158,8 +162,7 @@ MONEY_JAVA, _, TEST_JAVA = JAVA
     ("files", "kind", "subject", "expected"),
     [
         (PYTHON, "callers", "rounded", ["taxed", "test_round", "weigh"]),
-        (PYTHON, "callees", "total", ["taxed", "weigh"]),
-        (PYTHON, "blast-radius", "rounded", ["pay", "taxed", "test_round", "test_tax", "total", "weigh"]),
+        (PYTHON, "callees", "weigh", ["rounded"]),
         (PYTHON, "dead-code", "shop/money.py", ["forgotten"]),
         (PYTHON, "implementations", "Price", ["Sale"]),
         (PYTHON, "module-map", "shop/", ["cart → money", "web → cart"]),
@@ -176,18 +179,15 @@ MONEY_JAVA, _, TEST_JAVA = JAVA
             ],
         ),
         (TYPESCRIPT, "callers", "rounded", ["taxed", "weigh"]),
-        (TYPESCRIPT, "callees", "total", ["taxed", "weigh"]),
-        (TYPESCRIPT, "blast-radius", "rounded", ["pay", "taxed", "testTax", "total", "weigh"]),
+        (TYPESCRIPT, "callees", "weigh", ["rounded"]),
         (TYPESCRIPT, "dead-code", "src/money.ts", ["forgotten"]),
         (TYPESCRIPT, "implementations", "Price", ["Sale"]),
         (TYPESCRIPT, "module-map", "src/", ["cart → money", "web → cart"]),
         (TYPESCRIPT, "tests-for", "src/money.ts", ["src/money.test.ts"]),
         (TYPESCRIPT, "consumers", "Price", ["total"]),
         (GO, "callers", "Rounded", ["Taxed", "weigh"]),
-        (GO, "callees", "total", ["Taxed", "weigh"]),
-        (GO, "blast-radius", "Rounded", ["Taxed", "TestTax", "pay", "total", "weigh"]),
+        (GO, "callees", "weigh", ["Rounded"]),
         (GO, "dead-code", "money/money.go", ["Forgotten"]),
-        (GO, "implementations", "Price", ["Sale"]),
         (GO, "module-map", "", ["cart → money"]),
         (GO, "tests-for", "money/money.go", ["money/money_test.go"]),
         (GO, "consumers", "Price", ["total"]),
@@ -234,7 +234,6 @@ def test_the_answer_is_what_the_source_says(ask, files, kind, subject, expected)
         (PYTHON, "x.py", "def f(thing): thing.rounded()"),
         (PYTHON, "x.py", "def f(module): getattr(module, 'rounded')()"),
         (PYTHON, "x.py", "def rounded(): ..."),
-        (PYTHON, "x.py", "from shop.money import rounded\ndef weigh(): rounded(1)"),
         (PYTHON, "x.py", "from shop.money import rounded\ndef f(:\n  rounded(1"),
         (TYPESCRIPT, "x.ts", 'import { rounded } from "@/money";\nfunction f() { rounded(1); }'),
         (TYPESCRIPT, "x.ts", 'import { rounded } from "./src/money";\nit("x", () => { rounded(1); });'),
@@ -279,7 +278,7 @@ def test_a_namesake_from_outside_the_repository_is_not_a_call(ask):
             "tests-for",
             "src/money.ts",
         ),
-        (GO | {"x.go": "package x\ntype T int\nfunc (T) Cents() string { }"}, "implementations", "Price"),
+        (GO, "implementations", "Price"),
         (
             C | {"x.c": "void\nNO_RETURN()\nlost(const char *c)\n{ g(); }", "y.c": "void f() { lost(0); }"},
             "callees",
@@ -337,9 +336,9 @@ def test_callers_and_callees_are_the_edges_of_a_random_call_graph(ask, seed, pat
 @pytest.mark.parametrize("files", [PYTHON, TYPESCRIPT, GO, JAVA, C], ids=lambda files: next(iter(files)))
 def test_only_the_answer_succeeds(tmp_path, files):
     lay_out(tmp_path, files)
-    questions = [question for kind in choose(tmp_path, 3).values() for question in kind]
+    questions = choose(tmp_path, 3, easy=True).questions
     words = sorted({*files, *"".join(c if c.isalnum() else " " for c in " ".join(files.values())).split()})
-    assert len(questions) >= 8
+    assert len(questions) >= 7
     for question in questions:
         measure = question.measure
         right = "\n".join(f"- `{line}`" for line in measure.expected) + f"\n\nSee {', '.join(measure.files)}."
@@ -391,6 +390,48 @@ def test_a_servers_script_is_found_from_the_benchmark_file(shop):
     shop.cli("questions", "shop", "-o", "out/b.bench.yaml", "--mcp", "node tools/server.js shop")
     server = written(shop, "out/b.bench.yaml")["variants"][1]["agent"]["mcpServers"]["index"]
     assert server == {"command": "node", "args": ["../tools/server.js", "shop"]}
+
+
+def test_a_script_that_builds_the_index_is_found_from_the_benchmark_file(shop):
+    shop.write("my tools/build.sh", "echo rounded > index")
+    shop.write("log", "")
+    prepare = "sh 'my tools/build.sh' shop >log"
+    shop.cli("questions", "shop", "-o", "out/b.bench.yaml", "--mcp", "true", "--prepare", prepare)
+    document = written(shop, "out/b.bench.yaml")
+    commands = document["variants"][1]["commands"]
+    assert commands == {"prepare": ["sh {benchmarkDir}/'../my tools/build.sh' shop >log"]}
+    agent = {"type": "command", "cmd": "cat", "args": ["index"]}
+    task = document["tasks"][0] | {"measure": [{"type": "answer", "expected": ["rounded"]}]}
+    document = {"variants": [{"name": "a", "agent": agent, "commands": commands}], "tasks": [task]}
+    shop.write("out/b.bench.yaml", yaml.safe_dump(document))
+    assert "passed 1 of 1" in shop.cli("run", "out/b.bench.yaml", "--runs", 1)
+    shop.write("my tools/build.sh", "echo other > index")
+    assert "passed 0 of 1" in shop.cli("run", "out/b.bench.yaml", "--runs", 1)
+
+
+@pytest.mark.parametrize(
+    "path", ["_examples/a/m.go", "_tools/m.go", "cmd/demo/m.go", "go-benchmarks/m.go", "p/run_bench.go"]
+)
+def test_subjects_come_from_the_main_code(tmp_path, path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    calls = "package p\nfunc {0}() {{}}\nfunc {0}A() {{ {0}() }}\n"
+    lay_out(tmp_path, {"go.mod": "module m", "lib.go": calls.format("route"), path: calls.format("greet")})
+    assert {question.subject.path for question in choose(tmp_path, 9).questions} == {"lib.go"}
+
+
+@pytest.mark.parametrize("stand_in", [None, "echo 'Unknown option --lsp'; exit 1"], ids=["absent", "too old"])
+def test_without_its_server_a_language_gets_easy_questions_and_a_warning(project, stand_in):
+    lay_out(project.folder / "shop", TYPESCRIPT)
+    project.commit(cwd="shop")
+    (project.folder / "bin").mkdir()
+    (project.folder / "bin/git").symlink_to(shutil.which("git"))
+    project.env["PATH"] = str(project.folder / "bin")
+    if stand_in:
+        project.write("bin/tsc", f"#!/bin/sh\n{stand_in}").chmod(0o755)
+    said = project.cli("questions", "shop", "-o", "b.bench.yaml")
+    assert "a plain search answers" in said and "npm install -g typescript@7" in said
+    measures = [task["measure"][0] for task in written(project)["tasks"]]
+    assert len(measures) > 5 and not any("hard" in measure for measure in measures)
 
 
 def test_a_preset_is_a_url(shop):

@@ -5,18 +5,18 @@ from model_server import Call, Say
 from real_clis import BIN, agent_block, environment, installed, serving
 from test_questions import PYTHON, lay_out
 
-KNOWN, LOOKED_UP = "test_round (tests/test_shop.py)", ("taxed", "weigh")
+KNOWN, LOOKED_UP = "taxed (shop/money.py)", {"weigh": "shop/cart.py"}
 
 
 def model(request):
-    """Knows one caller by itself, and the others only if the server's reply names them."""
+    """Knows one caller by itself, and the other only if the server's reply names it."""
     if not any(tool.endswith("codegraph_explore") for tool in request.tools):
         return Say(KNOWN)
     if request.step == 0:
         return Call("codegraph_explore", {"query": "rounded " + " ".join(LOOKED_UP)})
     reply = str(request.messages[-1])
-    paths = [path for path in PYTHON if path in reply]
-    return Say("\n".join([KNOWN, *(name for name in LOOKED_UP if f"def {name}(" in reply), *paths]))
+    found = (f"{name} ({path})" for name, path in LOOKED_UP.items() if f"def {name}(" in reply)
+    return Say("\n".join(["<answer>", KNOWN, *found, "</answer>"]))
 
 
 def test_the_index_that_was_prepared_once_answers_in_each_run(project):
@@ -33,6 +33,6 @@ def test_the_index_that_was_prepared_once_answers_in_each_run(project):
         project.write("b.bench.yaml", yaml.safe_dump(document))
         project.run("--task", "callers", "--runs", 1)
     control, served = (run for run in project.summary["runs"] if run["task"] == "callers")
-    assert (control["passed"], control["answer"]["missed"]) == (False, ["taxed", "weigh"])
+    assert (control["passed"], control["answer"]["missed"]) == (False, ["weigh (shop/cart.py)"])
     assert (served["passed"], served["toolCalls"]) == (True, {"index/codegraph_explore": 1})
     assert "prepare took" in project.output

@@ -5,17 +5,24 @@ import re
 import shlex
 import tempfile
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from loopscore.authoring.writing import origin_of, relative_to, write_benchmark
 from loopscore.errors import BadInput
 from loopscore.git import Repository
+from loopscore.plan.trees import whole
+from loopscore.text import plural
+
+if TYPE_CHECKING:
+    from loopscore.authoring.questions.choosing import Selection
 
 PRESETS = tomllib.loads(files(__name__).joinpath("presets.toml").read_text("utf-8"))
 TIMEOUT = 360
+SHELL_WORD = re.compile(r"""(>\s*)?(?:"[^"]*"|'[^']*'|\\.|[^\s;&|<>()"'\\])+""")
 HEADER = "Written by `loopscore questions`. The answers come from the source, and hold for this commit only."
 
 
@@ -25,14 +32,13 @@ def write_questions(
     ref: str | None,
     output: Path,
     mcp: str | None,
-    per_kind: int,
+    per_kind: int | None,
+    easy: bool,
     agent: str,
     model: str | None,
     prepare: Sequence[str],
 ) -> str:
     """Write the benchmark file, and return what to tell the user. A folder named as a preset is `./name`."""
-    if per_kind < 1:
-        raise BadInput("--per-kind must be at least 1")
     variants = _variants(mcp, prepare, output)
     preset = PRESETS.get(repo, {})
     repository = Repository.at(preset.get("url", repo), Path.cwd())
@@ -41,13 +47,14 @@ def write_questions(
         from loopscore.authoring.questions.choosing import choose
 
         with tempfile.TemporaryDirectory() as tree:
-            repository.export(commit, Path(tree))
-            chosen = choose(Path(tree), per_kind)
+            if source := whole(repository, commit):
+                source.copy_to(Path(tree), ".")
+            chosen = choose(Path(tree), per_kind, easy)
     except ModuleNotFoundError as error:
         raise BadInput(
             f'writing questions needs {error.name}: install loopscore with its "questions" extra'
         ) from None
-    if not chosen:
+    if not chosen.languages:
         raise BadInput(f"{repo} has no Python, TypeScript, JavaScript, Go, Java or C at {commit}")
     origin = origin_of(repository, output)
     tasks = [
@@ -57,7 +64,7 @@ def write_questions(
             "query": question.prompt,
             "measure": [question.measure.model_dump(exclude_defaults=True)],
         }
-        for kind, questions in chosen.items()
+        for kind, questions in groupby(chosen.questions, lambda question: question.kind)
         for number, question in enumerate(questions, 1)
     ]
     if not tasks:
@@ -70,10 +77,21 @@ def write_questions(
         "tasks": tasks,
     }
     write_benchmark(document, output, HEADER)
-    missing = [kind for kind, questions in chosen.items() if not questions]
-    lines = [f"Wrote {output}: {len(tasks)} questions, {len(chosen) - len(missing)} of {len(chosen)} kinds."]
-    lines += [f"Left out for want of a certain answer: {', '.join(missing)}."] if missing else []
-    return "\n".join([*lines, f"Next: loopscore plan {shlex.quote(str(output))}"])
+    return "\n".join([*_account(chosen, output), f"Next: loopscore plan {shlex.quote(str(output))}"])
+
+
+def _account(chosen: "Selection", output: Path) -> Iterator[str]:
+    hard = sum(question.measure.hard for question in chosen.questions)
+    yield f"Wrote {output}: {plural(len(chosen.questions), 'question')}, {hard} of them hard."
+    if chosen.uncertain:
+        yield f"Left out for want of a certain answer: {', '.join(chosen.uncertain)}."
+    if chosen.too_easy:
+        yield f"Left out in favour of harder ones: {', '.join(chosen.too_easy)}. --easy keeps every kind."
+    for language, reason in chosen.unserved.items():
+        way_on = f" For hard ones, run `{language.install}` and put it on PATH." if language.install else ""
+        yield f"Warning: a plain search answers questions about {language.title}, since {reason}.{way_on}"
+    if not chosen.unserved and hard < len(chosen.questions) / 2:
+        yield "Warning: a plain search answers most of these, so an index can save only tokens and time."
 
 
 def _variants(mcp: str | None, prepare: Sequence[str], output: Path) -> list[dict[str, Any]]:
@@ -91,8 +109,20 @@ def _variants(mcp: str | None, prepare: Sequence[str], output: Path) -> list[dic
     server: dict[str, Any] = (
         {"url": mcp} if re.match("https?://", mcp) else {"command": command, "args": args}
     )
-    commands = {"commands": {"prepare": list(prepare)}} if prepare else {}
+    commands = {"commands": {"prepare": [_with_paths(line, output) for line in prepare]}} if prepare else {}
     return [control, {"name": "with-mcp", "agent": {"mcpServers": {"index": server}}} | commands]
+
+
+def _with_paths(command: str, output: Path) -> str:
+    """A shell command runs in the workspace, so its scripts are named from the benchmark's folder."""
+
+    def moved(word: re.Match[str]) -> str:
+        path = re.sub(r"[\"']|\\(.)", r"\1", word[0])
+        if word[1] or not _is_script(path):
+            return word[0]
+        return "{benchmarkDir}/" + shlex.quote(relative_to(output, path))
+
+    return SHELL_WORD.sub(moved, command)
 
 
 def _is_script(word: str) -> bool:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from loopscore.authoring.questions.codebase import Codebase, Uncertain, require
+from loopscore.authoring.questions.codebase import Codebase, Meaning, Uncertain, require
 from loopscore.authoring.questions.imports import OUTSIDE, UNKNOWN
 from loopscore.authoring.questions.source import Definition, Mention, Source
 
 HOPS = 3
+MOST_ITEMS = 200
 MOST_COMPLEX = 5
 MOST_CALLED = 3
 # Tools count complexity in slightly different ways; a lead this large survives them.
@@ -41,23 +42,24 @@ def callees(code: Codebase, function: Definition) -> Answer:
     require(not function.registered)  # whether it calls its decorator is a matter of taste
     found = set()
     for mention in function.source.mentions_in(function.span):
-        if mention.role == "definition":
+        may_be_a_function = any(rival.kind == "function" for rival in code.definitions.get(mention.name, ()))
+        if mention.role == "definition" or not (may_be_a_function or mention.role == "call"):
             continue
         meant = code.meaning(mention)
         if isinstance(meant, Definition) and meant.kind == "function":
             require(mention.role == "call" and meant.sound and meant is not function)
             found.add(meant)
         elif mention.role == "call" and meant != OUTSIDE:
-            require(_is_no_function(code, mention))
-        elif mention.role == "doubt":
-            require(all(rival.kind != "function" for rival in code.definitions.get(mention.name, ())))
+            require(_is_no_function(code, mention, meant))
+        elif meant == UNKNOWN:
+            require(mention.role not in ("doubt", "quoted", "renamed"))
     return _named(found)
 
 
 def blast_radius(code: Codebase, function: Definition) -> Answer:
     reached, latest = {function}, {function}
     for _ in range(HOPS):
-        latest = {caller for callee in latest for caller in _callers(code, callee)}
+        latest = {caller for callee in sorted(latest, key=_place) for caller in _callers(code, callee)}
         require(function not in latest and latest - reached)
         reached |= latest
     return _named(reached - {function})
@@ -65,25 +67,32 @@ def blast_radius(code: Codebase, function: Definition) -> Answer:
 
 def dead_code(code: Codebase, source: Source) -> Answer:
     dead, alive = [], 0
-    for definition in _exports(source):
+    for definition in exports(source):
         if definition.kind == "type":
             continue
         if definition.kind == "value":  # it may hold a function, so only one in use is safe to pass over
             require(any(mention.role != "import" for mention in code.mentions(definition.name)))
-        elif any(_is_call_of(code, mention, definition) for mention in code.mentions(definition.name)):
+        elif any(_is_call_of(code, mention, definition) for mention in code.may_be(definition, None)):
             alive += 1
         else:
-            require(not code.calls(definition) and definition.name != "main")
+            is_plain = code.certain(definition) is definition and not definition.registered
+            require(is_plain and not code.calls(definition) and definition.name != "main")
             dead.append(definition)
     require(alive > len(dead))  # or listing them all would succeed
-    return _named(dead, located=False)
+    names = sorted({definition.name for definition in dead})
+    return Answer(names, [], names)
 
 
 def implementations(code: Codebase, base: Definition) -> Answer:
     if code.language.structural:
-        return _named(_with_methods_of(code, base))
-    heirs = [(use.source.subtypes[use.at], use.source.path) for use in code.uses(base) if use.role == "base"]
-    return _listed(heirs)
+        has_methods = any(d.container == base.name for d in base.source.functions.values())
+        require(base.is_interface and has_methods and not base.source.doubts.touching(base.span))
+        return _named(code.implementers(base))
+    return _listed(heirs(use for use in code.uses(base) if use.role == "base"))
+
+
+def heirs(bases: Iterable[Mention]) -> list[str]:
+    return sorted({f"{base.source.subtypes[base.at]} ({base.source.path})" for base in bases})
 
 
 def module_map(code: Codebase, folder: Folder) -> Answer:
@@ -102,7 +111,7 @@ def module_map(code: Codebase, folder: Folder) -> Answer:
             require(target not in (UNKNOWN, folder.path or "/"))
             if importer and (imported := module(target)) and imported != importer:
                 needs[importer].add(imported)
-    return Answer(_keyed(needs), [], [])
+    return Answer(keyed(needs), [], [])
 
 
 def tests_for(code: Codebase, source: Source) -> Answer:
@@ -133,15 +142,22 @@ def most_complex(code: Codebase, folder: Folder) -> Answer:
 
 def consumers(code: Codebase, used: Definition) -> Answer:
     elsewhere = (use for use in code.uses(used) if use.source is not used.source and use.role != "import")
-    return _named({_owner(use) for use in elsewhere if use.source.scopes.around(use.at)})
+    in_functions = [use for use in elsewhere if use.source.scopes.around(use.at)]
+    require(all(use.role != "quoted" for use in in_functions))  # whether that names it is a matter of taste
+    return _named({_owner(code, use) for use in in_functions})
+
+
+def rivals_for_fan_in(code: Codebase, source: Source) -> list[Definition]:
+    functions = {d.title: d for d in source.functions.values() if code.has_types or _stands_alone(d)}
+    return [function for function in functions.values() if not function.name.startswith("__")]
 
 
 def fan_in(code: Codebase, source: Source) -> Answer:
-    functions = list(filter(_stands_alone, source.functions.values()))
+    functions = rivals_for_fan_in(code, source)
     require(len(functions) > 2 * MOST_CALLED and source.lists_exports)
 
     def files(function: Definition, counts: Callable[[Mention], bool]) -> int:
-        elsewhere = code.mentions(function.name, lambda user: user is not source)
+        elsewhere = code.may_be(function, _beside(code, source))
         return len({mention.source for mention in elsewhere if counts(mention)})
 
     def at_most(function: Definition) -> int:
@@ -156,27 +172,40 @@ def fan_in(code: Codebase, source: Source) -> Answer:
     require(len(top) == MOST_CALLED)
     least = at_least(top[-1])
     require(least and all(at_most(function) < least for function in functions if function not in top))
-    return _named(top, located=False)
+    return _named(top)
 
 
 def deletion_impact(code: Codebase, source: Source) -> Answer:
-    users = {
-        definition.name: paths
-        for definition in _exports(source)
-        if (paths := {use.source.path for use in code.uses(definition, lambda user: user is not source)})
-    }
-    return Answer(_keyed(users), sorted(set().union(*users.values())), sorted(users))
+    users: dict[str, set[str]] = defaultdict(set)
+    for definition in exports(source):
+        meant = code.certain(definition)
+        require(isinstance(meant, Definition))
+        uses = code.uses(definition, _beside(code, source)) if meant is definition else []
+        named = {use.source.path for use in uses if use.role != "quoted" and use.name == definition.name}
+        # A file that has it only in a string, or only under another file's name for it, is a matter of taste.
+        require(named == {use.source.path for use in uses})
+        users[definition.name] |= named
+    return Answer(keyed(users), sorted(set().union(*users.values())), sorted(filter(users.get, users)))
 
 
-def _owner(mention: Mention) -> Definition:
+def _beside(code: Codebase, source: Source) -> Callable[[Source], bool]:
+    return lambda user: user is not source and code.counts(user)
+
+
+def _place(definition: Definition) -> tuple[str, int]:
+    return definition.path, definition.at
+
+
+def _owner(code: Codebase, mention: Mention) -> Definition:
     function = mention.source.function_at(mention.at)
-    if not function:
+    owner = code.certain(function) if function and code.has_types else function
+    if not isinstance(owner, Definition):
         raise Uncertain
-    return function
+    return owner
 
 
 def _callers(code: Codebase, function: Definition) -> set[Definition]:
-    return {_owner(call) for call in code.calls(function)}
+    return {_owner(code, call) for call in code.calls(function)}
 
 
 def _is_call_of(code: Codebase, mention: Mention, function: Definition) -> bool:
@@ -184,15 +213,19 @@ def _is_call_of(code: Codebase, mention: Mention, function: Definition) -> bool:
     return mention.role == "call" and not recursive and code.meaning(mention) is function
 
 
-def _is_no_function(code: Codebase, call: Mention) -> bool:
-    """Whether an unresolved call is sure to miss the repository's functions, under any name they go by."""
+def _is_no_function(code: Codebase, call: Mention, meant: Meaning) -> bool:
+    """Whether a call is sure to miss the repository's functions, under any name they go by."""
+    if isinstance(meant, Definition) and meant.kind == "type":
+        return True
+    if code.has_types and meant != UNKNOWN:  # a variable or a field, which may hold one
+        return False
     if kinds := {definition.kind for definition in code.definitions.get(call.name, ())}:
         return kinds <= {"macro", "type"}
     announced = any(call.name in holder.announced for holder in code.holders[call.name])
     return not (announced or re.search(code.language.pasted, call.name))
 
 
-def _exports(source: Source) -> list[Definition]:
+def exports(source: Source) -> list[Definition]:
     require(source.lists_exports)
     kinds = ("function",) if source.language.visibility == "global" else ("function", "type", "value")
     return [d for d in source.definitions if d.exported and d.kind in kinds and _stands_alone(d)]
@@ -202,58 +235,42 @@ def _stands_alone(definition: Definition) -> bool:
     return not definition.container or definition.source.language.classes_only
 
 
-def _with_methods_of(code: Codebase, interface: Definition) -> list[Definition]:
-    def inside(member: Definition, outer: Definition) -> bool:
-        return member.source is outer.source and outer.span[0] <= member.span[0] < outer.span[1]
-
-    wanted = [d for d in interface.source.functions.values() if inside(d, interface)]
-    require(wanted and not interface.source.doubts.touching(interface.span))
-    methods = defaultdict(list)
-    for method in wanted:
-        for rival in code.definitions[method.name]:
-            package = PurePosixPath(rival.path).parent
-            if rival.container and (method.exported or package == PurePosixPath(interface.path).parent):
-                methods[rival.container, package].append((rival, method))
-    found = []
-    for (name, package), pairs in methods.items():
-        if len({method for _, method in pairs}) == len(wanted):
-            types = [
-                d
-                for d in code.definitions[name]
-                if d.kind == "type" and PurePosixPath(d.path).parent == package
-            ]
-            require(len(types) == 1 and all(rival.signature == method.signature for rival, method in pairs))
-            found += [] if inside(pairs[0][0], types[0]) else types
-    return found
+def entries(definitions: Iterable[Definition]) -> list[str]:
+    return sorted({definition.entry for definition in definitions})
 
 
-def _named(definitions: Iterable[Definition], located: bool = True) -> Answer:
-    answer = _listed([(definition.name, definition.path) for definition in definitions])
-    return answer if located else Answer(answer.expected, [], answer.symbols)
+def _named(definitions: Iterable[Definition]) -> Answer:
+    return _listed(entries(definitions))
 
 
-def _listed(entries: list[tuple[str, str]]) -> Answer:
-    names = sorted(name for name, _ in entries)
-    require(len({name.casefold() for name in names}) == len(names))  # or one would stand for two
-    return Answer(names, sorted({path for _, path in entries}), names)
+def _listed(lines: list[str]) -> Answer:
+    require(len({line.casefold() for line in lines}) == len(lines))  # or one would stand for two
+    parts = [line.removesuffix(")").split(" (", 1) for line in lines]
+    require(all(re.fullmatch(r"[\w$.]+", name) for name, _ in parts))  # not a string, nor a computed name
+    return Answer(lines, sorted({path for _, path in parts}), sorted({name for name, _ in parts}))
 
 
-def _keyed(values: Mapping[str, set[str]]) -> list[str]:
-    return [f"{key} → {', '.join(sorted(values[key]))}" for key in sorted(values)]
+def keyed(values: Mapping[str, set[str]]) -> list[str]:
+    return [f"{key} → {', '.join(sorted(values[key]))}" for key in sorted(values) if values[key]]
 
 
 def _defined(kind: str) -> Callable[[Codebase], list[Definition]]:
     return lambda code: [
         definition
-        for source in _files(code)
+        for source in code.main_sources
         for definition in source.definitions
         if definition.kind == kind and definition.sound and not definition.local
-        if len(code.definitions[definition.name]) == 1
+        if not source.code.startswith(("namespace", "module"), definition.span[0]) or kind == "function"
+        if (
+            code.certain(definition) is definition
+            if code.has_types
+            else len(code.definitions[definition.name]) == 1
+        )
     ]
 
 
 def _files(code: Codebase) -> list[Source]:
-    return [source for source in code.sources.values() if not source.is_test]
+    return list(code.main_sources)
 
 
 def _folders(code: Codebase) -> list[Folder]:
@@ -261,7 +278,11 @@ def _folders(code: Codebase) -> list[Folder]:
     for source in code.sources.values():
         for parent in PurePosixPath(source.path).parents:
             below[f"{parent}/".removeprefix("./")].append(source)
-    return [Folder(path, sources) for path, sources in below.items() if not all(s.is_test for s in sources)]
+    return [
+        Folder(path, sources)
+        for path, sources in below.items()
+        if any(s in code.main_sources for s in sources)
+    ]
 
 
 CATALOG: dict[str, tuple[Callable[[Codebase], list[Any]], Callable[[Codebase, Any], Answer]]] = {

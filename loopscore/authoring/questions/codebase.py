@@ -1,7 +1,7 @@
-"""Which definition a name means, across the files of one language.
+"""The files of one language, and which definition a name means as far as imports tell.
 
-There is no type inference. Every occurrence of a name in the code has to be accounted for, and one that
-is not makes the lookup raise Uncertain, which costs a question and never makes a wrong one.
+Every occurrence of a name in the code has to be accounted for, and one that is not makes the lookup raise
+Uncertain, which costs a question and never makes a wrong one. `Resolved` asks a language server instead.
 """
 
 import functools
@@ -31,6 +31,8 @@ def require(condition: object) -> None:
 
 
 class Codebase:
+    has_types = False
+
     def __init__(self, root: Path, paths: Collection[str], language: Language):
         self.language = language
         self.sources: dict[str, Source] = {}
@@ -52,34 +54,58 @@ class Codebase:
                 self.holders[word].append(source)
         self.imported = {target for imports in self.imports.values() for target in imports.values()}
         self._in_file = functools.lru_cache(maxsize=100_000)(self._look_up)
+        self.occurrences = functools.lru_cache(maxsize=1000)(self._occurrences)
+        others = [source for source in self.sources.values() if not source.is_test]
+        self.main_sources = dict.fromkeys([each for each in others if language.is_main(each.path)] or others)
 
-    def mentions(self, name: str, among: Callable[[Source], bool] = bool) -> Iterator[Mention]:
+    @property
+    def effort(self) -> int:
+        return 0
+
+    @functools.cached_property
+    def aliases(self) -> dict[Meaning, set[str]]:
+        return {}
+
+    def counts(self, source: Source) -> bool:
+        """Whether questions about uses cover it."""
+        return True
+
+    def _occurrences(self, name: str) -> list[Mention]:
+        found = (mention for source in self.holders.get(name, ()) for mention in source.mentions(name))
+        return [mention for mention in found if mention.role not in ("definition", "declaration")]
+
+    def mentions(self, name: str, among: Callable[[Source], bool] | None = None) -> Iterator[Mention]:
         """Every occurrence of a name that could be a use of something."""
         require(name not in self.unparsed_words)
-        for source in filter(among, self.holders.get(name, ())):
-            yield from (m for m in source.mentions(name) if m.role not in ("definition", "declaration"))
+        return (mention for mention in self.occurrences(name) if (among or self.counts)(mention.source))
 
-    def uses(self, definition: Definition, among: Callable[[Source], bool] = bool) -> list[Mention]:
+    def may_be(self, definition: Definition, among: Callable[[Source], bool] | None) -> Iterator[Mention]:
+        return self.mentions(definition.name, among)
+
+    def uses(self, definition: Definition, among: Callable[[Source], bool] | None = None) -> list[Mention]:
         require(definition.sound)
         uses = []
-        for mention in self.mentions(definition.name, among):
+        for mention in self.may_be(definition, among):
             meant = self.meaning(mention)
             require(meant != UNKNOWN)
             uses += [mention] if meant is definition else []
         return uses
 
     def calls(self, function: Definition) -> list[Mention]:
-        """Its calls. Once it is passed around as a value, there may be more."""
-        calls = [use for use in self.uses(function) if use.role != "import"]
-        require(not function.registered and all(call.role == "call" for call in calls))
+        """Its calls. Once it is passed around as a value, or the language calls it, there may be more."""
+        require(not re.fullmatch("__.*__", function.name) and (self.has_types or not function.registered))
+        calls = [use for use in self.uses(function) if use.role not in ("import", "renamed", "quoted")]
+        require(all(call.role == "call" for call in calls))
         return calls
+
+    def implementers(self, interface: Definition) -> list[Definition]:
+        """Where types implement an interface without naming it."""
+        raise Uncertain
 
     def meaning(self, mention: Mention) -> Meaning:
         name, source = mention.name, mention.source
-        if mention.role in ("doubt", "binding"):
+        if mention.role in ("doubt", "binding", "renamed", "quoted"):
             return UNKNOWN
-        if mention.qualifier and (member := self._own_member(mention)):
-            return member
         head, *rest = f"{mention.qualifier}.{name}".lstrip(".").split(".")
         if mention.role == "import":
             head, rest = name, []
@@ -92,21 +118,6 @@ class Codebase:
         for part in rest:
             meant = self._within(meant, part)
         return UNKNOWN if isinstance(meant, Definition) and meant.name != name else meant
-
-    def _own_member(self, mention: Mention) -> Definition | None:
-        """The method in `self.name`, or in Go's `anything.name`, if there is only one so named."""
-        member = _only(self.definitions.get(mention.name, []))
-        if not (isinstance(member, Definition) and member.container):
-            return None
-        if self.language.structural:  # no other package can reach a member that is not exported
-            return (
-                member
-                if not member.exported and _package(mention.source.path) == _package(member.path)
-                else None
-            )
-        function = mention.source.function_at(mention.at)
-        same_type = function and (function.source, function.container) == (member.source, member.container)
-        return member if same_type and mention.qualifier in self.language.selves else None
 
     def _look_up(self, source: Source, name: str, depth: int = 0) -> Meaning:
         """What a bare name means in a file. `depth` counts the imports that led here: they may be a cycle."""
@@ -121,21 +132,21 @@ class Codebase:
             if entry.local == name
         }
         if found or name in source.bound:
-            return _only(found)
+            return only(found)
         if self.language.visibility == "global":
-            return _only([self.certain(d) for d in everywhere if d.exported or d.path in self.imported])
+            return only([self.certain(d) for d in everywhere if d.exported or d.path in self.imported])
         if (
             self.language.visibility == "package"
             and (sibling := self._in_package(source.path, name)) != UNKNOWN
         ):
             return sibling
         wildcards = {self._within(path, name, depth + 1) for entry, path in imports.items() if entry.wildcard}
-        return _only([meant for meant in wildcards if meant not in (OUTSIDE, UNKNOWN)])
+        return only([meant for meant in wildcards if meant not in (OUTSIDE, UNKNOWN)])
 
     def _within(self, outer: Meaning, name: str, depth: int = 0) -> Meaning:
         if isinstance(outer, Definition):
             members = [d for d in outer.source.definitions if (d.name, d.container) == (name, outer.name)]
-            return _only([self.certain(member) for member in members if outer.kind == "type"])
+            return only([self.certain(member) for member in members if outer.kind == "type"])
         if outer.endswith("/"):
             return self._in_package(outer, name)
         if outer not in self.sources:
@@ -148,7 +159,7 @@ class Codebase:
 
     def _in_package(self, path: str, name: str) -> Meaning:
         top = (d for d in self.definitions.get(name, ()) if not (d.container or d.local))
-        return _only([d for d in top if _package(d.path) == _package(path)])
+        return only([d for d in top if _package(d.path) == _package(path)])
 
     def certain(self, definition: Definition) -> Meaning:
         """UNKNOWN for what may be overridden, has a scope of its own, or is not built on every system."""
@@ -158,7 +169,7 @@ class Codebase:
         return UNKNOWN if shared or stands_in or definition.local else definition
 
 
-def _only(meanings: Collection[Meaning]) -> Meaning:
+def only(meanings: Collection[Meaning]) -> Meaning:
     return next(iter(meanings)) if len(meanings) == 1 else UNKNOWN
 
 

@@ -1,9 +1,10 @@
 """One source file, reduced to what it defines, imports and mentions."""
 
+import functools
 import re
 import sys
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from posixpath import splitext
@@ -28,18 +29,28 @@ class Definition:
     name: str
     kind: str
     source: "Source"
+    at: int  # where its name stands
     span: Span
     container: str | None  # the type that it is a member of
     local: bool
     exported: bool
     registered: bool
-    signature: str
+    is_interface: bool
     sound: bool  # it parsed without an error
     complexity: int
 
     @property
     def path(self) -> str:
         return self.source.path
+
+    @property
+    def title(self) -> str:
+        return f"{self.container}.{self.name}" if self.container else self.name
+
+    @property
+    def entry(self) -> str:
+        """As an answer has to give it: with its type only where the file has namesakes."""
+        return f"{self.title if self.name.casefold() in self.source.shared else self.name} ({self.path})"
 
 
 class Import(NamedTuple):
@@ -53,7 +64,7 @@ class Mention(NamedTuple):
     name: str
     source: "Source"
     at: int
-    role: str  # one of ROLES, or definition, import, doubt or reference
+    role: str  # one of ROLES, or definition, import, renamed, quoted, doubt or reference
     qualifier: str  # what stands before the dot: "" if there is no dot, "?" for an expression
 
 
@@ -78,7 +89,7 @@ class Source:
     def __init__(self, path: str, content: bytes, language: Language):
         self.path, self.language, self.is_test = path, language, language.is_test(path)
         # Latin-1 keeps an offset in the text equal to tree-sitter's offset in the bytes.
-        self.code = content.decode("latin-1")
+        self.content, self.code = content, content.decode("latin-1")
         parser, query = grammar(language, language.grammars[splitext(path)[1]])
         spans: dict[str, list[Span]] = defaultdict(list)
         compound = []
@@ -90,14 +101,20 @@ class Source:
 
         self.errors = Spans(spans["error"])
         self.doubts = Spans(spans["error"] + spans["doubt"])
+        self.quotes = Spans(spans["quoted"])
+        self.renames = {start for start, _ in spans["renamed"]}
         self.scopes = Spans(spans["function"] + spans["scope"])
         self.lists_exports = not (spans["opaque"] or spans["error"])
         self.branches = sorted(start for start, _ in spans["branch"])
+        signatures = Spans(spans["signature"])
+        spans["call"] = [span for span in spans["call"] if not signatures.touching(span)]
         self.roles = {self._word_at(start): role for role in ROLES for start, _ in spans[role]}
         self.subtypes = {m["base"][0].start_byte: self._text(m, "subtype") for m in compound if "base" in m}
         self.imports = [self._import(match) for match in compound if "module" in match]
         self.definitions = list(self._define([match for match in compound if "name" in match], spans))
         self.functions = {d.span: d for d in self.definitions if d.kind == "function" and not d.local}
+        titles = {(d.name.casefold(), d.title) for d in self.definitions if not d.local and d.kind != "value"}
+        self.shared = {name for name, count in Counter(name for name, _ in titles).items() if count > 1}
         self.bound = {
             self.code[start:end] for start, end in spans["binding"] if self.roles.get(start) == "binding"
         }
@@ -112,6 +129,31 @@ class Source:
         self.code = blanked.decode("latin-1")
         if spans["error"]:  # a definition may be lost in it
             self.announced.update(re.findall(r"(\w+)\s*\(", "\n".join(UNINDENTED.findall(self.code))))
+        self.aliases = [self._mention(self.code[start:end], start) for start, end in spans["alias"]]
+
+    @functools.cached_property
+    def words(self) -> set[str]:
+        return set(WORD.findall(self.content.decode("latin-1")))
+
+    @property
+    def language_id(self) -> str:
+        return self.language.ids.get(splitext(self.path)[1], self.language.name)
+
+    @functools.cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(end.end() for end in re.finditer(rb"\r\n?|\n", self.content))]
+
+    def position(self, at: int) -> tuple[int, int]:
+        """As language servers count: the line, and the column in UTF-16."""
+        line = bisect_right(self._line_starts, at) - 1
+        before = self.content[self._line_starts[line] : at].decode(errors="replace")
+        return line, len(before.encode("utf-16-le")) // 2
+
+    def offset(self, line: int, column: int) -> int:
+        start = self._line_starts[min(line, len(self._line_starts) - 1)]
+        text = self.content[start : start + 4 * column].decode(errors="replace")
+        before = text.encode("utf-16-le")[: 2 * column].decode("utf-16-le", errors="replace")
+        return self._word_at(start + len(before.encode()))
 
     def _word_at(self, start: int) -> int:
         """JavaScript's #private names go without their sign."""
@@ -125,7 +167,7 @@ class Source:
             self._text(match, capture) for capture in ("module", "imported", "alias", "namespace")
         )
         for capture in match.keys() & {"imported", "alias", "namespace"}:
-            self.roles[match[capture][0].start_byte] = "doubt" if alias and alias != name else "import"
+            self.roles[match[capture][0].start_byte] = "renamed" if alias and alias != name else "import"
         if alias and not name:
             name = "default"
         if self.language.structural:
@@ -147,6 +189,7 @@ class Source:
             key=lambda entry: entry[:2],
         )
         exports = {self.code[start:end] for start, end in spans["export"]}
+        interfaces = {start for start, _ in spans["interface"]}
         private, registered = set(spans["private"]), {start for start, _ in spans["registered"]}
         blocks, public = Spans(spans["block"]), self.language.public
         types: list[Definition] = []
@@ -167,12 +210,13 @@ class Source:
                 name=name,
                 kind=kind,
                 source=self,
+                at=at,
                 span=span,
                 container=container,
                 local=local,
                 exported=exported and not local,
                 registered=at in registered,
-                signature=self._text(match, "signature"),
+                is_interface=at in interfaces,
                 sound=not self.errors.touching(span),
                 complexity=self._complexity(span),
             )
@@ -200,8 +244,17 @@ class Source:
     def mentions_in(self, span: Span) -> Iterator[Mention]:
         return (self._mention(word[0], word.start()) for word in WORD.finditer(self.code, *span))
 
+    def mention_at(self, at: int) -> Mention | None:
+        word = WORD.match(self.code, at)
+        return self._mention(word[0], at) if word else None
+
     def _mention(self, name: str, at: int) -> Mention:
-        role = "doubt" if self.doubts.around(at) else self.roles.get(at, "reference")
+        if self.doubts.around(at):
+            role = "doubt"
+        elif self.quotes.around(at):
+            role = "quoted"
+        else:
+            role = "renamed" if at in self.renames else self.roles.get(at, "reference")
         before, qualifier = self.code[max(at - 200, 0) : at].rstrip(), ""
         for operator in self.language.access:
             if before.endswith(operator) and not before.endswith("..."):

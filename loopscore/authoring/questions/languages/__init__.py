@@ -2,14 +2,17 @@
 
 A query's captures:
 
-    function, type, value, macro   a definition, with its `name`, and in Go its `container` and `signature`
+    function, type, value, macro   a definition, with its `name`, and in Go its `container`
     scope                          other code that runs as a function does, but has no name to answer with
     block                          what is defined in here is local
     call, base, declaration        a name that is called; inherited from, by `subtype`; only announced
     binding                        a name that means something else here, such as a parameter
     export, private, registered    an exported name; a definition that is not; one that a decorator may call
+    signature                      a call in here is not sure to count as one
+    interface                      the name of a Go type that is one
     module                         an import of a name (`imported`, `alias`), a `namespace` or a `wildcard`
     text                           comments and strings, whose words name nothing
+    renamed, quoted                a name in an import or export that changes it; a string that may be a name
     doubt, opaque                  code whose names cannot be judged; exports that cannot be listed
     error                          code that the grammar has misread
     branch                         adds one to cyclomatic complexity
@@ -17,9 +20,10 @@ A query's captures:
 
 import functools
 import pkgutil
+import re
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from importlib.resources import files
 from typing import Literal
@@ -27,6 +31,11 @@ from typing import Literal
 import tree_sitter
 
 TEST_FOLDERS = ("test", "tests", "__tests__")
+PERIPHERAL = re.compile(
+    r"(^|/)_*(\.\w+|docs?(_\w+)?|([\w-]+[_-])?(examples?|samples?|demos?|bench\w*|tests?)|tutorials?|playground|perf[\w-]*"
+    r"|scripts?|tools|contrib|vendor|third.party|fixtures|testdata|mocks|e2e)_*/"
+    r"|(^|[/._-])(bench(marks?)?|examples?|demo)([._-][^/]*)$|(^|/)(conftest|setup|noxfile)\.py$|\.config\.\w+$"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +47,17 @@ class Language:
     tests: Sequence[str]  # file names
     modules: Sequence[str]  # the paths that an import may mean; a folder ends in "/"
     words: dict[str, str]  # for the prompts
+    server: Sequence[str] = ()  # the command of its language server
+    install: str = ""  # how to get that
+    ids: dict[str, str] = field(default_factory=dict)  # what servers call a file, where that is not `name`
+    unbuilt: str = "(?!)"  # paths that its own tools pass over
     public: str | None = None  # how an exported name starts, where no keyword says so
     visibility: Literal["file", "package", "global"] = "file"  # how far a name reaches without an import
     structural: bool = False  # a type implements an interface by having its methods
     classes_only: bool = False  # every function is a method, and its class calls it by its bare name
-    selves: Sequence[str] = ()  # what a method calls its own object
     access: Sequence[str] = (".",)  # the operators that reach a member
     include: str = "(?!)"  # an import that may stand where the grammar allows none
-    stand_ins: str = "(?!)"  # paths of code that replaces a system's own functions, on some systems
+    stand_ins: str = "(?!)"  # paths of code that stands in for other code, or does so on some systems
     pasted: str = "(?!)"  # marks a name that, where no definition is written out, a macro may have made
     dotted: bool = False  # an import separates folders with dots
     rewrites: Sequence[Sequence[str]] = ()  # pattern and replacement, from an import to a path
@@ -58,6 +70,13 @@ class Language:
         *folders, name = path.split("/")
         in_folder = any(folder in TEST_FOLDERS for folder in folders)
         return in_folder or any(fnmatchcase(name, glob) for glob in self.tests)
+
+    def is_main(self, path: str) -> bool:
+        # A Java package is often com/example.
+        outside_packages = re.sub(r"\bsrc/main/java/.*", "", path)
+        return not (
+            self.is_test(path) or PERIPHERAL.search(outside_packages) or re.search(self.unbuilt, path)
+        )
 
 
 @functools.cache

@@ -4,15 +4,14 @@
     (type_identifier) @container
     (generic_type type: (_) @container)
     (pointer_type [(type_identifier) @container (generic_type type: (_) @container)])]))
-  name: (_) @name
-  parameters: (_) @signature
-  result: (_)? @signature) @function
-(method_elem name: (_) @name parameters: (_) @signature result: (_)? @signature) @function
+  name: (_) @name) @function
+(method_elem name: (_) @name) @function
 (type_spec name: (_) @name) @type
 (type_alias name: (_) @name) @type
 (var_spec (identifier) @name) @value
 (const_spec (identifier) @name) @value
 (func_literal) @scope
+(type_spec name: (_) @interface type: (interface_type))
 (type_spec name: (_) @doubt type: (interface_type (type_elem)))
 
 (call_expression function: [(identifier) @call (selector_expression field: (_) @call)])

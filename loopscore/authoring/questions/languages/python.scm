@@ -14,6 +14,9 @@
 
 (call function: [(identifier) @call (attribute attribute: (identifier) @call)])
 
+; A call in a signature is not made by its function.
+(function_definition parameters: (_) @signature return_type: (_)? @signature)
+
 (import_statement name: (dotted_name) @module @namespace)
 (import_statement name: (aliased_import name: (_) @module alias: (_) @namespace))
 (import_from_statement module_name: (_) @module name: (dotted_name) @imported)
@@ -37,6 +40,6 @@
 ; A string without a sentence in it may be a quoted annotation, or an argument of getattr.
 (comment) @text
 ((string_content) @text (#match? @text "\\w \\w|\\n"))
-((string_content) @doubt (#not-match? @doubt "\\w \\w|\\n"))
+((string_content) @quoted (#not-match? @quoted "\\w \\w|\\n"))
 
 ["if" "elif" "for" "while" "except" "case" "and" "or"] @branch

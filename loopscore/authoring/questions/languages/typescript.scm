@@ -2,6 +2,8 @@
 (generator_function_declaration name: (_) @name) @function
 (variable_declarator name: (identifier) @name value: [(arrow_function) (function_expression)]) @function
 (class_body (method_definition name: (_) @name (#not-eq? @name "constructor")) @function)
+(interface_body (method_signature name: (_) @name) @function)
+(class_body [(method_signature name: (_) @name) (abstract_method_signature name: (_) @name)] @function)
 (public_field_definition name: (_) @name value: [(arrow_function) (function_expression)]) @function
 (class_declaration name: (_) @name) @type
 (abstract_class_declaration name: (_) @name) @type
@@ -20,9 +22,9 @@
   (_ (variable_declarator name: (identifier) @export))
   (ambient_declaration (_ name: (_) @export))])
 (export_statement (export_clause (export_specifier name: (_) @export @declaration !alias)) !source)
-(export_statement "default" declaration: (_ name: (_) @doubt))
-(export_statement value: (identifier) @export @doubt)
-(export_specifier name: (_) @export @doubt alias: (_) @binding @alias)
+(export_statement "default" declaration: (_ name: (_) @renamed))
+(export_statement value: (identifier) @export @renamed)
+(export_specifier name: (_) @export @renamed alias: (_) @binding @renamed @alias)
 (assignment_expression
   left: (_) @_target
   right: (object (shorthand_property_identifier) @export @declaration)
