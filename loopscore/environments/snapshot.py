@@ -78,7 +78,7 @@ def restore(snapshot: Snapshot, archive: Path, workspace: Path, secrets: Secrets
                 make_room(workspace, member.name)
             tar.extract(member, workspace, set_attrs=False, filter="tar")
             if member.isfile() and member.name in redacted:
-                target.write_bytes(secrets.reveal(target.read_bytes()))
+                target.write_bytes(secrets.reveal(target.read_bytes(), needs_passwords=True))
             if not member.issym():
                 target.chmod(member.mode & 0o777)
                 # Newer than the prepared tree and in their old order, or make would trust stale products.

@@ -1,6 +1,6 @@
 """A case is a variant on a task, as plain data: all that its runs are given, and how they are measured."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,9 @@ from loopscore.environments.base import Environment
 from loopscore.environments.layers import LocalSource, Recipe, ShellCommand
 from loopscore.measures import MEASURES
 from loopscore.measures.base import Inputs, Measure
+from loopscore.plan.former import Former
 from loopscore.records import Measurement, Scored
+from loopscore.secrets import without_credentials
 from loopscore.sources import SOURCES
 from loopscore.spec.models import EnvironmentBlock, Kinds, MeasureBlock, plugged
 from loopscore.store import Attempt, key_of
@@ -29,6 +31,7 @@ class PlannedMeasure:
     inputs: Inputs
     decisive: list[Any]
     named_variables: Sequence[str] = ()  # that its check or judge is given, secrets included
+    former: list[Any] | None = None  # what 0.3 took to be decisive, if that differs
     hash: str = ""  # of what decides its measurement; its name, points and thresholds only decide the score
     first_hash: str = ""  # at version 1, as 0.3 measured it
 
@@ -44,7 +47,13 @@ class PlannedMeasure:
 
     def scored(self, found: Measurement) -> Scored:
         value, passed = self.measure.score(found)
-        return Scored(name=self.measure.title, hash=self.hash, value=value, passed=passed, result=found)
+        return Scored(
+            name=without_credentials(self.measure.title),
+            hash=self.hash,
+            value=value,
+            passed=passed,
+            result=found,
+        )
 
     def stored_in(self, attempt: Attempt) -> Measurement | None:
         return attempt.measurement(self.measure.type, self.hash)
@@ -79,19 +88,25 @@ class Case:
     after_digest: str
     measures: Sequence[PlannedMeasure]
     blinding: Blinding
-    variables: dict[str, str]  # those that its commands name, less the secrets
+    variables: dict[str, str]  # the values that it is hashed with, for a worker to use
     named_variables: Sequence[str]  # that its agent is given, secrets included
     after_variables: Sequence[str]  # likewise for `after`
+    programs: dict[str, str]  # a digest of each installed one that it starts: a change makes its runs stale
     inputs: dict[str, Any]  # all that the fingerprint covers
     fingerprint: str
-    former_fingerprint: str  # by the rules of 0.3, under which it covered `after` too
+    former: Former
 
-    def stored_under(self, key: str, recheck: int | str = 0) -> "Case":
-        """With the fingerprint that its runs have in a store, and its measures' hashes to match."""
-        after = None if key == self.former_fingerprint else self.after_digest
-        return replace(
-            self, fingerprint=key, measures=[each.hashed(after, recheck) for each in self.measures]
+    def stored_under(self, key: str, recheck: int | str = 0, as_before: Container[int] = ()) -> "Case":
+        """With the fingerprint that its runs have in a store, and its measures' hashes to match.
+
+        `as_before` numbers the measures that keep the hash that 0.3 gave them.
+        """
+        after = None if key == self.former.fingerprint else self.after_digest  # in 0.3 the key covered it
+        measures = (
+            replace(each, decisive=each.former) if each.former and number in as_before else each
+            for number, each in enumerate(self.measures)
         )
+        return replace(self, fingerprint=key, measures=[each.hashed(after, recheck) for each in measures])
 
     @cached_property
     def score_hash(self) -> str:

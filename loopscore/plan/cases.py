@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections import Counter, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -10,16 +10,22 @@ from typing import Any, TypeVar
 from loopscore.agents.job import AgentSetup
 from loopscore.environments.access import Seal
 from loopscore.environments.base import Environment
-from loopscore.environments.layers import Checkout, LocalSource, Overlay, Recipe, ShellCommand
+from loopscore.environments.layers import Checkout, Overlay, Recipe, ShellCommand
+from loopscore.environments.variables import matching
 from loopscore.measures.base import Inputs, Measure
-from loopscore.plan.agents import plan_agent
+from loopscore.plan import former
+from loopscore.plan.agents import PlannedAgent, planned_agent
 from loopscore.plan.case import Blinding, Case, PlannedMeasure
-from loopscore.plan.resolve import Resolver
+from loopscore.plan.context import with_imports
+from loopscore.plan.former import Former
+from loopscore.plan.reach import Reach
+from loopscore.plan.resolve import Resolver, digests_of
+from loopscore.plan.used import Used
 from loopscore.spec.document import Document, Place
 from loopscore.spec.merging import commands_of
-from loopscore.spec.models import Agent, Layer, MeasureBlock, Options, Task, Variant
+from loopscore.spec.models import Layer, MeasureBlock, Options, Task, Variant
 from loopscore.spec.variables import named_in
-from loopscore.text import fingerprint, texts_in
+from loopscore.text import fingerprint
 
 T = TypeVar("T")
 Draft = tuple[Case, dict[str, Any]]  # a case without its fingerprints, and its inputs as 0.3 described them
@@ -48,6 +54,11 @@ class CaseMaker:
     def __init__(self, resolver: Resolver, variants: Sequence[PlannedVariant], options: Options) -> None:
         self._resolver, self._variants = resolver, variants
         self._agent = functools.cache(self._plan_agent)
+        self._reach = functools.cache(Reach)
+        self._passed = resolver.values(matching(resolver.env, options.pass_env))
+        self._former_digests = ChainMap(
+            *(each.former_digests for each in {resolver, *(v.resolver for v in variants)})
+        )
         self._distinct_agents: dict[tuple[int, str], AgentSetup] = {}
         self._measure = functools.cache(self._plan_measure)
         # For errors that are only found when an agent is about to start.
@@ -88,31 +99,53 @@ class CaseMaker:
 
     def _planned(self, measure: MeasureBlock, checkout: Checkout | None, place: Place) -> PlannedMeasure:
         assert isinstance(measure, Measure)
-        resolver, needs = self._resolver, measure.needs()
+        resolver, needs, reach = self._resolver, measure.needs(), self._reach(self._resolver)
+        files = resolver.mentioned([needs.command], place, for_agent=False)
+        reached = reach.of_commands([needs.command], files, place, "check")
+        judge = planned_agent(needs.agent, resolver, reach, place) if needs.agent else None
+        named = [*named_in(needs.command), *(judge.named_variables if judge else ())]
         inputs = Inputs(
             setup=resolver.overlay(needs.setup, checkout, place, for_agent=False),
-            files=resolver.mentioned([needs.command], place, for_agent=False),
-            variables=resolver.variables([needs.command]),
-            agent=plan_agent(needs.agent, resolver, place) if needs.agent else None,
+            files=reached.sources,
+            variables=resolver.variables([needs.command]) | resolver.values(named),
+            agent=judge.setup if judge else None,
         )
-        if inputs.agent:
-            self.places[inputs.agent] = resolver.benchmark.document, place
-        named = named_in(needs.command, *_texts_of(needs.agent))
-        return PlannedMeasure(measure, inputs, measure.decisive(inputs), named)
+        if judge:
+            self.places[judge.setup] = resolver.benchmark.document, place
+        before = replace(
+            inputs,
+            files=files,
+            variables=former.variables([needs.command], resolver.env),
+            agent=judge.former if judge else None,
+        )
+        decisive = [*measure.decisive(inputs), *filter(None, [reached.unlocked])]
+        was, _ = former.with_former_digests(measure.decisive(before), resolver.former_digests)
+        return PlannedMeasure(measure, inputs, decisive, named, was if was != decisive else None)
 
-    def _plan_agent(self, index: int, laid_down: frozenset[str]) -> AgentSetup:
+    def _plan_agent(self, index: int, laid_down: frozenset[str]) -> PlannedAgent:
         variant = self._variants[index]
-        agent = plan_agent(variant.spec.agent, variant.resolver, variant.place, laid_down)
+        resolver = variant.resolver
+        return planned_agent(variant.spec.agent, resolver, self._reach(resolver), variant.place, laid_down)
+
+    def _agent_on(self, task: PlannedTask, index: int, setup: Overlay) -> PlannedAgent:
+        variant = self._variants[index]
+        planned = self._agent(index, _destinations(variant.spec, task.spec))
+        agent = with_imports(
+            planned.setup, task.checkout, [task.setup, setup], variant.resolver, variant.place
+        )
         # Most tasks make no difference to it, and one agent is checked and halted once.
-        agent = self._distinct_agents.setdefault((index, fingerprint(agent.described)), agent)
+        identity = index, fingerprint([agent.described, agent.context.describe()])
+        agent = self._distinct_agents.setdefault(identity, agent)
         self.places[agent] = variant.resolver.benchmark.document, variant.place
-        return agent
+        imported = agent.context.copies.keys() | agent.context.files.keys()
+        untracked = [*planned.untracked, *sorted(imported - planned.setup.context.copies.keys())]
+        return replace(planned, setup=agent, untracked=untracked)
 
     def _cases_on(self, task: PlannedTask) -> Iterator[Draft]:
         variants = self._variants
         setups = [each.resolver.overlay(each.spec.setup, task.checkout, each.place) for each in variants]
-        agents = [self._agent(n, _destinations(each.spec, task.spec)) for n, each in enumerate(variants)]
-        overlays = [[setup, agent.context] for setup, agent in zip(setups, agents, strict=True)]
+        agents = [self._agent_on(task, n, setup) for n, setup in enumerate(setups)]
+        overlays = [[setup, agent.setup.context] for setup, agent in zip(setups, agents, strict=True)]
         files = _not_in_all([setup.contents() | context.contents() for setup, context in overlays])
         removals = _not_in_all([set(setup.removals) for setup in setups])
         prompts = [
@@ -125,7 +158,7 @@ class CaseMaker:
             # With no line in common, the variant's query is all that says what the work was.
             known = [prompts[0] or "\n".join(variant.spec.query), *prompts[1:]]
             blinding = Blinding(known, task_only, sorted(path for path, _ in files[n]), sorted(removals[n]))
-            yield self._case(task, variant, agents[n], overlays[n], blinding)
+            yield self._case(task, variant, agents[n], setups[n], blinding)
 
     def _in_all(self, lines_of: Callable[[Variant], list[str]]) -> list[str]:
         first, *others = (lines_of(variant.spec) for variant in self._variants)
@@ -137,78 +170,96 @@ class CaseMaker:
         texts = getattr(variant.spec.commands, key)
         return of_task + [ShellCommand(text, variant.resolver.folder, text not in common) for text in texts]
 
-    def _used(
-        self, task: PlannedTask, variant: PlannedVariant, *keys: str
-    ) -> tuple[list[LocalSource], dict[str, Any]]:
-        """The files that these commands name, and what a hash takes from those and from their variables."""
-        of_task, of_variant = (
-            [text for key in keys for text in getattr(commands, key)]
-            for commands in (commands_of(task.spec), variant.spec.commands)
+    def _used(self, task: PlannedTask, variant: PlannedVariant, *keys: str) -> Used:
+        sides = (
+            (commands_of(task.spec), self._resolver, task.place),
+            (variant.spec.commands, variant.resolver, variant.place),
         )
-        task_files = self._resolver.mentioned(of_task, task.place)
-        own_files = variant.resolver.mentioned(of_variant, variant.place)
-        digests = {name: source.digest for name, source in own_files.items()}
-        for name, source in task_files.items():  # under --against, one name can mean two files
-            own = digests.get(name, source.digest)
-            digests[name] = own if own == source.digest else f"{source.digest} {own}"
-        described = {
-            "commandFiles": digests,
-            "commandVariables": self._resolver.variables(of_task + of_variant),
-        }
-        return [*task_files.values(), *own_files.values()], described
+        used = Used()
+        for commands, resolver, place in sides:
+            if texts := [text for key in keys for text in getattr(commands, key)]:
+                used.add(
+                    texts, resolver, self._reach(resolver), place, "check" if "after" in keys else "setup"
+                )
+        return used
 
     def _case(
         self,
         task: PlannedTask,
         variant: PlannedVariant,
-        agent: AgentSetup,
-        overlays: list[Overlay],
+        agent: PlannedAgent,
+        setup: Overlay,
         blinding: Blinding,
     ) -> Draft:
         prepare, before, after = (
             self._commands(task, variant, key) for key in ("prepare", "before", "after")
         )
-        command_files, used = self._used(task, variant, "prepare", "before")
-        after_files, used_after = self._used(task, variant, "after")
-        _, used_by_all = self._used(task, variant, "prepare", "before", "after")
-        recipe = Recipe(task.checkout, [task.setup, overlays[0]], prepare, used, agent.context)
-        spec, file = variant.spec, self._resolver.benchmark.file
+        used, used_after = self._used(task, variant, "prepare", "before"), self._used(task, variant, "after")
+        for_tree = used.described() | {"programs": used.programs}
+        recipe = Recipe(task.checkout, [task.setup, setup], prepare, for_tree, agent.setup.context)
+        spec, file, seal = variant.spec, self._resolver.benchmark.file, self._seal.on(task.spec)
         prompts = ["\n".join(spec.query + task.spec.query), *spec.follow_ups, *task.spec.follow_ups]
         environment = task.spec.environment or file.environment
         assert environment is None or isinstance(environment, Environment)
-        inputs = recipe.describe() | {
+        is_closed = seal.network == "closed" and (environment is not None or seal.mode != "off")
+        common = {
             "before": [command.text for command in before],
             "prompts": prompts,
-            "agent": _present(agent.described),
             "environment": environment and environment.model_dump(mode="json", exclude_defaults=True),
+            "network": "closed" if is_closed else None,
         }
+        passed = digests_of(self._passed)
+        inputs = recipe.describe() | common | used.described()
+        inputs |= {"agent": _present(agent.setup.described), "passEnv": passed}
         after_texts = [command.text for command in after]
+
+        # The rest of these are as 0.3 described them.
+        was = replace(recipe, context=agent.former.context).describe() | common
+        was |= {"agent": _present(agent.former.described), "after": after_texts, "whole": None}
+        was |= {key: used.former[key] | used_after.former[key] for key in used.former}
+        was, laid_down = former.with_former_digests(was, self._former_digests)
+        untracked = [*agent.untracked, *used.untracked(), *(f"${name}" for name in passed), *laid_down]
+        untracked += task.checkout.content.departures if task.checkout else []
+
         case = Case(
             variant=variant.name,
             task=task.spec.name,
             project=self._resolver.benchmark.project,
             folder=self._resolver.folder,
             environment=environment,
-            seal=self._seal.on(task.spec),
+            seal=seal,
             recipe=recipe,
             before=before,
-            agent=agent,
+            agent=agent.setup,
             prompts=prompts,
             timeout=task.spec.timeout or file.options.timeout,
-            command_files=command_files,
+            command_files=used.sources,
             after=after,
-            after_files=after_files,
-            after_digest=fingerprint([after_texts, used_after]),
-            measures=task.measures,
+            after_files=used_after.sources,
+            after_digest=fingerprint([after_texts, used_after.described()]),
+            measures=[_depending_on(each, used_after.beyond_former()) for each in task.measures],
             blinding=blinding,
-            variables=used_by_all["commandVariables"],
-            named_variables=named_in(*(each.text for each in prepare + before), *_texts_of(spec.agent)),
-            after_variables=named_in(*after_texts),
-            inputs=_present(inputs | used),
+            variables=self._passed
+            | self._resolver.values(agent.named_variables)
+            | used.values
+            | used_after.values,
+            named_variables=sorted({*agent.named_variables, *used.names}),
+            after_variables=used_after.names,
+            programs=agent.programs | used.programs,
+            inputs=_present(inputs),
             fingerprint="",
-            former_fingerprint="",
+            former=Former("", list(dict.fromkeys(untracked)), agent.writes_a_credential),
         )
-        return case, _present(inputs | used_by_all | {"after": after_texts})
+        return case, _present(was)
+
+
+def _depending_on(measure: PlannedMeasure, used_by_after: Mapping[str, Any]) -> PlannedMeasure:
+    """Under a key of 0.3, which covered `after`, only the measures' hashes can show what that key missed."""
+    if not (used_by_after and measure.measure.needs_workspace):
+        return measure
+    return replace(
+        measure, decisive=[*measure.decisive, used_by_after], former=measure.former or measure.decisive
+    )
 
 
 def _with_fingerprints(drafts: Sequence[Draft]) -> list[Case]:
@@ -216,8 +267,8 @@ def _with_fingerprints(drafts: Sequence[Draft]) -> list[Case]:
     in_order = sorted((case for case, _ in drafts), key=lambda case: bool(case.after))
     inputs = dict(zip(in_order, _numbered(case.inputs for case in in_order), strict=True))
     cases = []
-    for (case, _), former in zip(drafts, _numbered(former for _, former in drafts), strict=True):
-        whole = replace(case, inputs=inputs[case], former_fingerprint=fingerprint(former))
+    for (case, _), was in zip(drafts, _numbered(was for _, was in drafts), strict=True):
+        whole = replace(case, inputs=inputs[case], former=replace(case.former, fingerprint=fingerprint(was)))
         cases.append(whole.stored_under(fingerprint(whole.inputs)))
     return cases
 
@@ -237,10 +288,6 @@ def _present(described: Mapping[str, Any]) -> dict[str, Any]:
 def _not_in_all(groups: Sequence[set[T]]) -> list[set[T]]:
     common = set.intersection(*groups)
     return [group - common for group in groups]
-
-
-def _texts_of(agent: Agent | None) -> list[str]:
-    return [text for _, text in texts_in(agent.model_dump() if agent else None)]
 
 
 def _destinations(*layers: Layer) -> frozenset[str]:

@@ -5,15 +5,18 @@ import functools
 import glob
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from loopscore.environments.layers import Checkout, LocalSource, Overlay, RepoSource
+from loopscore.environments.layers import Checkout, LocalSource, Overlay, RepoSource, is_evals
+from loopscore.environments.variables import is_base
 from loopscore.errors import BadInput
 from loopscore.git import FOLDER_MODE, Repository
 from loopscore.measures.base import Measure
+from loopscore.plan import former
+from loopscore.plan.programs import packages_around
 from loopscore.plan.trees import whole
-from loopscore.secrets import is_secret
+from loopscore.secrets import is_secret, without_credentials
 from loopscore.spec.benchmark import Benchmark
 from loopscore.spec.discovery import ENDINGS
 from loopscore.spec.document import Place
@@ -21,7 +24,7 @@ from loopscore.spec.models import Files, Repo, RepoFile
 from loopscore.spec.variables import expand, is_not_set, variables_in
 from loopscore.text import digest
 
-OF_THE_MACHINE = {"HOME", "PATH", "PORT", "PWD", "TMPDIR", "USER"}
+OF_THE_MACHINE = {"PORT", "PWD", "HOSTNAME", "SHLVL", "TRAJECTORY_FILE"}  # beside the base set
 MENTION = re.compile(r"""(> *["']?)?\{benchmarkDir\}(?=["']?/+([^\n;&|<>()`]{1,500}))""")
 # Of a path that holds a variable or a placeholder, only the folder above that is known.
 UNKNOWN_PART = re.compile(r"(^|/)[^/\s]*[${]\S*$")
@@ -36,13 +39,16 @@ class Resolver:
         self._exported = exported
         self.folder = self.locate(".")
         self._answers_in = functools.cache(self._digest_of_answers)
-        self._sources: dict[tuple[Path, bool], LocalSource] = {}
+        # By the digest of a source that 0.3 laid down differently: the digest it had then, and what differs.
+        self.former_digests: dict[str, tuple[str, list[str]]] = {}
+        self.source_at = functools.cache(self._source_at)
+        self.unshown = functools.cache(self._unshown)
         self._left_out = functools.cache(self._real_paths)
         self._left_out_under = functools.cache(self._withheld_under)
         self._repository = functools.cache(Repository.at)
         self._commit = functools.cache(Repository.commit)
         self._entry = functools.cache(Repository.entry)
-        self._whole = functools.cache(whole)
+        self._whole = functools.cache(self._whole_at)
         self.error = benchmark.document.error_about
 
     def locate(self, text: str) -> Path:
@@ -51,6 +57,12 @@ class Resolver:
     def moved(self, path: Path) -> Path:
         if self._exported and path.is_relative_to(self.benchmark.project):
             return self._exported / path.relative_to(self.benchmark.project)
+        return path
+
+    def today(self, path: Path) -> Path:
+        """The reverse of `moved`."""
+        if self._exported and path.is_relative_to(self._exported):
+            return self.benchmark.project / path.relative_to(self._exported)
         return path
 
     @functools.cached_property
@@ -81,7 +93,8 @@ class Resolver:
         return self.own_files | self.solutions | hidden
 
     def _brought(self, block: Files, command: str) -> Iterator[Path]:
-        named = (name for name in self._mentions(command) if not _is_installed(self.locate(name)))
+        # A test runner that a check names is a tool, and no secret.
+        named = (name for name in self._mentions(command) if not packages_around(self.locate(name)))
         for text in (*block.copies.values(), *named):
             if isinstance(text, str) and not self.folder.is_relative_to(path := self.locate(text)):
                 yield path
@@ -89,17 +102,32 @@ class Resolver:
     def _real_paths(self, for_agent: bool) -> set[str]:
         return set(map(os.path.realpath, self.withheld if for_agent else self.own_files))
 
+    def _unshown(self, *, for_agent: bool) -> frozenset[str]:
+        """What does not show through beside a script."""
+        return frozenset({*self._left_out(for_agent), *map(os.path.realpath, self.solutions)})
+
     def source(self, text: str, near: Place, *, for_agent: bool = True) -> LocalSource:
         path = self.locate(text)
-        if (path, for_agent) not in self._sources:
-            if not text or not os.path.exists(path):
-                message = f'"{text}" does not exist (looked for {self.benchmark.resolve(text)})'
-                raise self.error(text, message if text else "a path is empty", near)
-            try:
-                self._sources[path, for_agent] = LocalSource.of(path, self._left_out(for_agent))
-            except OSError as error:
-                raise self.error(text, f"cannot read {error.filename}: {error.strerror}", near) from None
-        return self._sources[path, for_agent]
+        if not text or not os.path.exists(path):
+            message = f'"{text}" does not exist (looked for {self.benchmark.resolve(text)})'
+            raise self.error(text, message if text else "a path is empty", near)
+        try:
+            return self.source_at(path, for_agent)
+        except OSError as error:
+            raise self.error(text, f"cannot read {error.filename}: {error.strerror}", near) from None
+
+    def _source_at(self, path: Path, for_agent: bool) -> LocalSource:
+        left_out = self._left_out(for_agent)
+        source = LocalSource.of(path, left_out, hides=lambda folder: for_agent and is_evals(folder))
+        if evals := [f"{Path(*Path(each).parts[-2:])}/ is withheld" for each in source.listing.skipped]:
+            self.former_digests[source.digest] = LocalSource.of(path, left_out).digest, evals
+        return source
+
+    def _whole_at(self, repository: Repository, commit: str, path: str, for_agent: bool) -> RepoSource | None:
+        found = whole(repository, commit, path, for_agent=for_agent)
+        if found and found.departures:
+            self.former_digests[found.digest] = found.object_id, found.departures
+        return found
 
     def mentioned(
         self, texts: Sequence[str], near: Place, *, for_agent: bool = True, required: bool = False
@@ -132,12 +160,16 @@ class Resolver:
                 raise self.unset(name, near)
         return expand(text, self.env)
 
+    def values(self, names: Iterable[str]) -> dict[str, str]:
+        """Of those that are set, and are neither a secret nor a matter of the machine."""
+        counting = (name for name in sorted(self.env.keys() & names) if not is_base(name))
+        values = {name: self.env[name] for name in counting if name not in OF_THE_MACHINE}
+        return {name: without_credentials(text) for name, text in values.items() if not is_secret(name, text)}
+
     def variables(self, commands: Sequence[str]) -> dict[str, str]:
-        """The shell fills these in, but a change to one is a change to the command."""
-        names = {name for command in commands for name in variables_in(command)} - OF_THE_MACHINE
-        return {
-            name: self.env[name] for name in names & self.env.keys() if not is_secret(name, self.env[name])
-        }
+        """Those in braces that 0.3 hashed too. They keep their place in a hash, and so its keys hold."""
+        values = former.variables(commands, self.env)
+        return {name: without_credentials(text) for name, text in values.items() if not is_secret(name, text)}
 
     def unset(self, name: str, near: Place) -> BadInput:
         return self.error(f"${{{name}}}", is_not_set(name), near)
@@ -158,7 +190,7 @@ class Resolver:
         )
         subdir = PurePosixPath(inner, repo.subdir or "")
         try:
-            content = self._whole(repository, commit, str(subdir), for_agent=True)
+            content = self._whole(repository, commit, str(subdir), True)
         except BadInput as error:
             raise self.benchmark.document.error_at((*near, "repo"), str(error)) from None
         if not content or content.mode != FOLDER_MODE:
@@ -206,8 +238,15 @@ class Resolver:
         self, block: Files, checkout: Checkout | None, near: Place, *, for_agent: bool = True
     ) -> Overlay:
         for place in block.files:
-            if not PurePosixPath(place).parts or place.endswith("/") or place in block.copies:
-                raise self.error(place, f'"{place}" must name one file, once', near)
+            if not PurePosixPath(place).parts or place.endswith("/"):
+                raise self.error(place, f'"{place}" must name one file', near)
+        keys: dict[PurePosixPath, str] = {}
+        for key, place in (
+            *(("copy", each) for each in block.copies),
+            *(("files", each) for each in block.files),
+        ):
+            if (first := keys.setdefault(PurePosixPath(place), f'{key} "{place}"')) != f'{key} "{place}"':
+                raise self.error(place, f'{first} and {key} "{place}" write the same file; keep one', near)
         for pattern in block.remove:
             if not PurePosixPath(pattern).parts or any("**" in part != "**" for part in pattern.split("/")):
                 message = f'"{pattern}" is not a glob; write "*" for everything, "**/x" for any depth'
@@ -235,7 +274,7 @@ class Resolver:
             raise self.error(file.ref or "", str(error), near) from None
         try:
             path = str(PurePosixPath(checkout.subdir, file.path))
-            found = self._whole(checkout.repository, commit, path, for_agent=for_agent)
+            found = self._whole(checkout.repository, commit, path, for_agent)
         except BadInput as error:
             raise self.error(file.path, str(error), near) from None
         if not found:
@@ -243,8 +282,6 @@ class Resolver:
         return found
 
 
-def _is_installed(path: Path) -> bool:
-    """A test runner that a check names is a tool, and no secret."""
-    return "node_modules" in path.parts or any(
-        os.path.exists(up / "pyvenv.cfg") for up in (path, *path.parents)
-    )
+def digests_of(values: Mapping[str, str]) -> dict[str, str]:
+    """What is stored of a variable that may hold anything."""
+    return {name: digest(value) for name, value in values.items()}

@@ -1,8 +1,9 @@
 """A plan's runs as the store has them: which attempt each one stands on, and what has been asked of it."""
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from loopscore.agents.job import AgentSetup
 from loopscore.plan.case import Case, Run
@@ -10,6 +11,7 @@ from loopscore.plan.plan import Plan
 from loopscore.records import Reason, Request
 from loopscore.results.sharing import Shelf, best_loan, folded, stored_fingerprints
 from loopscore.results.standing import Standing, passed, stand
+from loopscore.results.upgrading import Upgrade, is_of_0_3
 from loopscore.store import UNSTARTED, Attempt, Store, key_of, unique_name
 
 
@@ -48,14 +50,19 @@ class Ledger:
             self._adopt(name, request)
         self._unsaved, self._unsaved_name = Request(), ""
         self._stored_under = functools.cache(Case.stored_under)
-        self.fingerprints = stored_fingerprints(plan.cases, [self._shelf, *self._lenders.values()])
+        shelves = [self._shelf, *self._lenders.values()]
+        self.fingerprints = stored_fingerprints(plan.cases, shelves)
         for case, stored in self.fingerprints.items():
-            if stored != self._shelf.decided.aliases.get(case.fingerprint, case.fingerprint):
+            noted = self._shelf.decided.aliases.get(case.fingerprint, case.fingerprint)
+            if stored != noted and not case.former.untracked:
                 self._unsaved.aliases[case.fingerprint] = stored
+        self._upgrade = Upgrade(shelves, self._unsaved.aliases)
+        self._stale_fingerprints = {case: self._upgrade.stale_fingerprint(case) for case in plan.cases}
         self._place_runs()
         self._unsaved.limits = self._raised_limits()
         self._adopt("", self._unsaved)
-        if self._unsaved.rechecked:  # loans have brought their lenders' marks
+        # Loans have brought their lenders' marks, or stale runs no longer count.
+        if self._unsaved.rechecked or self._unsaved.limits:
             self._place_runs()
 
     def new_name(self) -> str:
@@ -99,7 +106,8 @@ class Ledger:
         standing = self.standing(run)
         if standing.counted is None:
             unstarted = standing.latest if standing.latest and UNSTARTED in standing.latest.files else None
-            return Work(run, unstarted, standing.owed)
+            is_stale = standing.owed == "new" and run.label in self._outdated
+            return Work(run, unstarted, "stale" if is_stale else standing.owed)
         if self._is_stale(run, standing.counted):
             return Work(run, None, "stale")
         for attempt in standing.finished:
@@ -131,19 +139,67 @@ class Ledger:
         self._standings.pop(run.key, None)
 
     def _place_runs(self) -> None:
-        self.runs: list[Run] = []
-        for run in self.plan.runs:
-            stored = self.fingerprints[run.case]
-            key = key_of(stored, run.repeat)
-            recheck = self._unsaved.rechecked.get(key, self._shelf.recheck_of(key))
-            selected = run.selected and self._only in (None, run.label)
-            self.runs.append(Run(self._stored_under(run.case, stored, recheck), run.repeat, selected))
+        self._outdated: dict[
+            str, Case
+        ] = {}  # by label: today's case, for a run that 0.3 made without an input
+        self.runs = list(map(self._placed, self.plan.runs))
         # A run that both sides of --against share is selected once, under today's name.
         chosen, at_ref = [run for run in self.runs if run.selected], self.plan.at_ref
         todays = {(run.key, run.case.score_hash) for run in chosen if run.case.variant not in at_ref}
         self.selected = [
             r for r in chosen if r.case.variant not in at_ref or (r.key, r.case.score_hash) not in todays
         ]
+
+    def _placed(self, planned: Run) -> Run:
+        """With the fingerprint and the measures' hashes that it has in the store."""
+        case, selected = planned.case, planned.selected and self._only in (None, planned.label)
+
+        def under(stored: str) -> Run:
+            key = key_of(stored, planned.repeat)
+            recheck = self._unsaved.rechecked.get(key, self._shelf.recheck_of(key))
+            run = Run(self._stored_under(case, stored, recheck), planned.repeat, selected)
+            if as_before := self._upgrade.measures_as_before(case, self.standing(run).attempts):
+                return replace(run, case=self._stored_under(case, stored, recheck, as_before))
+            return run
+
+        run, former = under(self.fingerprints[case]), self._stale_fingerprints[case]
+        if not former or not is_of_0_3(self.standing(old := under(former)).counted):
+            return run
+        self._upgrade.note(case.fingerprint, former)
+        if self.standing(run).attempts or self.fresh_since(run):
+            return run
+        self._outdated[run.label] = case
+        # New attempts are only ever stored under a fingerprint that covers all that they were given.
+        is_redone = self.plan.choices.fresh or self.plan.choices.rerun == "stale"
+        return run if selected and is_redone else old
+
+    def stale_inputs(self, run: Run) -> list[str]:
+        """What it has today that its stored attempt may not have had."""
+        counted, case = self.standing(run).counted, self._outdated.get(run.label)
+        is_outdated = case and (not counted or is_of_0_3(counted))
+        untracked = [_untracked(name) for name in run.case.former.untracked] if is_outdated else []
+        if not counted:
+            return untracked
+        return [*untracked, *_changed(self._newest_programs[run.case] | run.case.programs, counted)]
+
+    def todays_fingerprint(self, run: Run) -> str:
+        return self._outdated.get(run.label, run.case).fingerprint
+
+    @functools.cached_property
+    def _newest_programs(self) -> dict[Case, dict[str, str]]:
+        """These stand in for programs that this machine lacks, as when it only reports."""
+        counted = ((run.case, self.standing(run).counted) for run in self.runs)
+        made = [
+            (each.name, case, each.agent.workspace.programs) for case, each in counted if each and each.agent
+        ]
+        newest = {
+            name: version
+            for _, _, programs in sorted(made, key=lambda x: x[0])
+            for name, version in programs.items()
+        }
+        return defaultdict(
+            dict, {case: {name: newest[name] for name in programs} for _, case, programs in made}
+        )
 
     def _adopt(self, name: str, request: Request) -> None:
         self._last_name = max(self._last_name, name)
@@ -182,11 +238,17 @@ class Ledger:
             self._unsaved.rechecked.setdefault(loan.key, recheck)
 
     def _is_stale(self, run: Run, attempt: Attempt) -> bool:
-        if self.plan.choices.rerun != "stale" or not (attempt.agent and attempt.agent.version):
+        if self.plan.choices.rerun != "stale" or not attempt.agent:
+            return False
+        if _changed(run.case.programs, attempt):
+            return True
+        if not attempt.agent.version:
             return False
         return self._version_of(run.case.agent) not in (None, attempt.agent.version)
 
     def _is_failing(self, run: Run) -> bool:
+        if self.todays_fingerprint(run) != run.case.fingerprint:
+            return False  # a retry would be stored under the key of 0.3
         scores = [(attempt, attempt.score(run.case.score_hash)) for attempt in self.standing(run).finished]
         return bool(scores) and not any(
             score and passed(each, score, run.case.timeout) for each, score in scores
@@ -215,3 +277,13 @@ class Ledger:
                 if counted.agent.conversation.status == "timeout":
                     hung.add(run.case.variant)
         return {stored: limit for variant in hung for stored, limit in cramped[variant].items()}
+
+
+def _untracked(name: str) -> str:
+    return f"{name} (untracked in 0.3)"
+
+
+def _changed(programs: Mapping[str, str], attempt: Attempt) -> list[str]:
+    recorded = attempt.agent.workspace.programs if attempt.agent else {}
+    names = (name for name, version in programs.items() if recorded.get(name) != version)
+    return [_untracked(name) if is_of_0_3(attempt) else f"{name} (changed)" for name in names]

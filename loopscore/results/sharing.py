@@ -36,14 +36,21 @@ def stored_fingerprints(cases: Sequence[Case], shelves: Sequence[Shelf]) -> dict
     """The fingerprint under which each case has its runs. An earlier shelf is preferred."""
     found: dict[Case, str] = {}
     for shelf in shelves:
-        # These hold from the first look on, so that the runs stay when `after` is then edited.
-        of_today = {
-            c.fingerprint: c.former_fingerprint for c in cases if c.former_fingerprint in shelf.fingerprints
+        noted = shelf.decided.aliases
+        bound = set(noted.values())
+        formers = {
+            case: case.former.fingerprint
+            for case in cases
+            if not case.former.untracked
+            and not (case.former.misses_a_credential and case.former.fingerprint in bound)
         }
+        # These hold from the first look on, so that the runs stay when `after` is then edited.
+        of_today = {case.fingerprint: old for case, old in formers.items() if old in shelf.fingerprints}
         taken = {*of_today.values(), *found.values()}
-        aliases = {new: old for new, old in shelf.decided.aliases.items() if old not in taken} | of_today
+        aliases = {new: old for new, old in noted.items() if old not in taken} | of_today
         for case in cases:
-            options = (case.former_fingerprint, aliases.get(case.fingerprint), case.fingerprint)
+            alias = None if case.former.untracked else aliases.get(case.fingerprint)
+            options = (formers.get(case), alias, case.fingerprint)
             if stored := next((each for each in options if each in shelf.fingerprints), None):
                 found.setdefault(case, stored)
     return {case: found.get(case, case.fingerprint) for case in cases}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from loopscore.records import Reason, ScoreRecord
+from loopscore.records import AgentRecord, Reason, ScoreRecord
 from loopscore.store import Attempt
 
 STARTS_OVER: tuple[Reason, ...] = ("fresh", "stale")
@@ -35,7 +35,9 @@ def stand(
         if record.limit < least_limit:
             outgrown = True
         elif counted and attempt is loan:
-            if counted.agent and counted.agent.version != record.version:  # borrowed for --rerun stale
+            if counted.agent and _made_with(counted.agent) != _made_with(
+                record
+            ):  # borrowed for --rerun stale
                 standing.counted, standing.retries = attempt, []
         elif counted and reason == "failed":
             standing.retries.append(attempt)
@@ -46,6 +48,10 @@ def stand(
             standing.latest = own[-1]
         standing.owed = "timeout" if outgrown else "fresh" if since else "retry" if own else "new"
     return standing
+
+
+def _made_with(record: AgentRecord) -> tuple[str | None, dict[str, str]]:
+    return record.version, record.workspace.programs
 
 
 def timed_out(attempt: Attempt, limit: float) -> bool:

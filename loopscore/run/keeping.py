@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import tomli_w
 
@@ -16,14 +16,15 @@ from loopscore.environments.scratch import scratch_root
 from loopscore.errors import RunError
 from loopscore.files import is_inside, make_room
 from loopscore.git import CREDENTIALS, any_ignored
-from loopscore.plan.case import KINDS, Case
+from loopscore.plan.case import KINDS, Case, PlannedMeasure
 from loopscore.plan.portable import as_json, moved, packed, parts_of, rebuilt, unpack_files
 from loopscore.records import Stored
-from loopscore.secrets import Secrets, is_secret
-from loopscore.spec.models import Agent
+from loopscore.secrets import HIDDEN, Secrets, is_secret, without_credentials
+from loopscore.spec.models import Agent, Section
 from loopscore.store import CASE, INPUTS, Attempt, Store
 from loopscore.text import map_text
 
+S = TypeVar("S", bound=Section)
 MOST_KEPT_BYTES = 50_000_000  # of one file or folder
 
 
@@ -35,6 +36,7 @@ class CaseRecord(Stored):
 
 def describe(case: Case, store: Store, secrets: Secrets) -> dict[str, bytes]:
     """The files that each of its attempts starts with. The files that it names are archived on the way."""
+    secrets = secrets.less_ordinary_words()
     for source in _sources(case):
         if not store.kept_input(source.digest).exists() and _may_be_kept(source, case.project, secrets):
             store.keep_input(source.digest, packed({"input": source}))
@@ -44,13 +46,14 @@ def describe(case: Case, store: Store, secrets: Secrets) -> dict[str, bytes]:
 
     record = {
         "format": 2,
-        "case": map_text(as_json(rebuilt(case, _without_secret_settings)), public),
+        "case": map_text(as_json(rebuilt(replace(case, variables={}), _without_secrets)), public),
         "projectFromStore": os.path.relpath(case.project, store.folder),
     }
     return {CASE: json.dumps(record).encode(), INPUTS: readable_inputs(case, secrets)}
 
 
 def readable_inputs(case: Case, secrets: Secrets) -> bytes:
+    secrets = secrets.less_ordinary_words()
     inputs = map_text(_without_nulls(case.inputs), lambda _, text: secrets.redact_text(text))
     return tomli_w.dumps(inputs, multiline_strings=True).encode(errors="replace")
 
@@ -58,7 +61,7 @@ def readable_inputs(case: Case, secrets: Secrets) -> bytes:
 def case_in(attempt: Attempt, secrets: Secrets) -> Case | None:
     """The case that an attempt was made for. Attempts of 0.3 have none."""
     try:
-        stored = map_text(json.loads(attempt.text(CASE)), lambda _, text: secrets.reveal_text(text))
+        stored = map_text(json.loads(attempt.text(CASE)), lambda _, text: secrets.reveal_known(text))
         record = CaseRecord.model_validate(stored, context=KINDS)
     except ValueError:
         return None
@@ -126,13 +129,24 @@ def _may_be_kept(source: LocalSource, project: Path, secrets: Secrets) -> bool:
     return at_ref or not any_ignored([file.resolve() for file in files], project)
 
 
-def _without_secret_settings(part: Any) -> Agent | None:
-    """Also those too short to be redacted. A stored case's agent is never started."""
-    if not isinstance(part, Agent):
-        return None
-    settings = part.model_dump(by_alias=True, exclude_defaults=True)
-    return Agent.model_validate(
-        map_text(settings, lambda key, text: "[secret]" if is_secret(key, text) else text)
+def _without_secrets(part: Any) -> Agent | PlannedMeasure | None:
+    """Also those too short to be redacted. A stored case is never hashed again, nor is its agent started."""
+    if isinstance(part, PlannedMeasure):
+        inputs = rebuilt(replace(part.inputs, variables={}), _without_secrets)
+        return replace(
+            part, measure=_without_secrets_in(part.measure), inputs=inputs, decisive=[], former=None
+        )
+    return _without_secrets_in(part) if isinstance(part, Agent) else None
+
+
+def _without_secrets_in(block: S) -> S:
+    if not isinstance(block, Agent):
+        return block.model_copy(
+            update={key: _without_secrets_in(v) for key, v in block if isinstance(v, Agent)}
+        )
+    settings = block.model_dump(by_alias=True, exclude_defaults=True)
+    return block.model_validate(
+        map_text(settings, lambda key, text: HIDDEN if is_secret(key, text) else without_credentials(text))
     )
 
 

@@ -13,6 +13,7 @@ from loopscore.git import Repository, git
 from loopscore.measures.base import Inputs
 from loopscore.plan.plan import Plan
 from loopscore.plan.portable import packed, parts_of, rebuilt, unpack_files
+from loopscore.secrets import HIDDEN
 
 T = TypeVar("T")
 
@@ -23,7 +24,7 @@ class Parcel:
     packs: dict[Path, bytes]  # by git directory
     folders: list[Path]  # {benchmarkDir}, on each side of --against
     sources: list[Path]
-    variables: dict[str, str]  # those that commands name; the rest of the environment stays here
+    variables: dict[str, str]  # those that are hashed; secrets and the rest of the environment stay here
     agents: list[AgentSetup]
     perimeter: Perimeter
 
@@ -40,7 +41,9 @@ class Parcel:
             packs={repository.git_dir: _git_pack(repository, ids) for repository, ids in objects.items()},
             folders=[resolver.folder for resolver in plan.resolvers],
             sources=[source.path for source in sources],
-            variables={name: value for variables in named for name, value in variables.items()},
+            variables={
+                name: value for variables in named for name, value in variables.items() if HIDDEN not in value
+            },
             agents=sendable(list(plan.places)),
             perimeter=plan.perimeter(),
         )

@@ -3,11 +3,10 @@
 import io
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from loopscore.errors import BadInput
-from loopscore.secrets import is_secret
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 IN_A_SHELL = re.compile(r"\$(?:\{[#!]?)?([A-Za-z_][A-Za-z0-9_]*)")
@@ -52,14 +51,14 @@ def named_in(*texts: str) -> list[str]:
     return sorted({name for text in texts for name in IN_A_SHELL.findall(text)} - SET_FOR_EACH_RUN)
 
 
-def expand(text: str, env: Mapping[str, str], *, secrets: bool = True) -> str:
-    """Fill in `${NAME}`; `$${NAME}` is the text `${NAME}`. Unset variables stay as they are."""
+def expand(text: str, env: Mapping[str, str], *, hides: Callable[[str, str], bool] | None = None) -> str:
+    """Fill in `${NAME}`; `$${NAME}` is the text `${NAME}`. Unset and hidden ones stay as they are."""
 
     def value(match: re.Match[str]) -> str:
         escaped, name = match.groups()
         if escaped:
             return match[0][1:]
-        hidden = name not in env or (not secrets and is_secret(name, env[name]))
+        hidden = name not in env or (hides and hides(name, env[name]))
         return match[0] if hidden or name in SET_FOR_EACH_RUN else env[name]
 
     return VARIABLE.sub(value, text)
