@@ -18,8 +18,15 @@ OF_A_VARIANT = ("name", "runs", "overall", "passRate", "cost", "tokens", "firstR
 
 
 @pytest.fixture(params=RELEASES)
-def release(request, tmp_path):
+def release(request, tmp_path, project):
+    project.write("agent.sh", AGENT.replace("$STARTS", str(project.logs)))
     return Release(request.param, tmp_path / "release")
+
+
+def benchmark(project, *query, check="test -f out.txt", options=(), **keys):
+    """With the keys that a release knows."""
+    measure = [{"type": "shell", "name": "works", "command": f"echo x >> {project.logs}/checks; {check}"}]
+    project.benchmark(*query, options={"passEnv": None, **dict(options)}, **{"measure": measure} | keys)
 
 
 def figures(summary):
@@ -87,9 +94,10 @@ def test_a_real_cli_with_a_repository_skills_servers_a_judge_and_twins(project, 
         assert project.column("checks") == [1] * 6
 
         assert "0 to run" in project.cli("plan", "b", "--against", "HEAD")
-        project.run("--against", "HEAD")
+        project.run("--against", "HEAD", code=1)
         assert figures(project.summary) == before
-        project.run()
+        assert project.column("stale") == [[]] * 4 + [["mcp-server-everything (untracked in 0.3)"]] * 2
+        project.run("--variant", "plain,twin", code=1)
         assert len(server.requests) == requests
 
 
@@ -100,8 +108,7 @@ def test_redos_errors_and_rechecks_count_as_they_did(project, release):
         counting_judge(project),
     ]
     query = f"{PAID} test $REPEAT = 1 -o -f {project.logs}/good && touch out.txt; true"
-    project.write("agent.sh", AGENT.replace("$STARTS", str(project.logs)))
-    project.benchmark(query, options={"passEnv": None}, variants=variants, measure=measure)
+    benchmark(project, query, variants=variants, measure=measure)
     for flags in ([], ["--fresh", "--variant", "built"], ["--rerun", "checks"]):
         release.cli(project, "run", "b", *flags)
     (project.logs / "good").touch()
@@ -116,7 +123,7 @@ def test_redos_errors_and_rechecks_count_as_they_did(project, release):
 
 def test_runs_stay_when_after_is_edited_later(project, release):
     def write(*after):
-        project.benchmark(check="test -f built", defaults={"commands": {"after": list(after)}})
+        benchmark(project, check="test -f built", defaults={"commands": {"after": list(after)}})
 
     write("touch built")
     release.cli(project, "run", "b")
@@ -132,7 +139,7 @@ def test_runs_stay_when_after_is_edited_later(project, release):
 
 
 def test_a_store_under_a_name_that_was_cut_at_its_dot_is_found(project, release):
-    project.benchmark(f"test -f {project.logs}/good && touch out.txt; true")
+    benchmark(project, f"test -f {project.logs}/good && touch out.txt; true")
     (project.folder / "b.bench.yaml").rename(project.folder / "gpt-5.4.bench.yaml")
     release.cli(project, "run", "gpt-5.4.bench.yaml")
     (project.logs / "good").touch()
