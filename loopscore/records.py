@@ -168,6 +168,7 @@ class WorkspaceRecord(Stored):
     look: Annotated[Sampling, BeforeValidator(migrations.look)]
     limit: float  # seconds
     version: str | None  # of the agent's CLI
+    programs: dict[str, str] = Field(default_factory=dict)  # a digest of each installed server or set-up tool
     path: str
     copied_at: int  # file-system time in nanoseconds, before which the agent changed nothing
     prepare_seconds: float | None = None

@@ -53,6 +53,8 @@ def _lines(found: Preview, against: str | None) -> Iterator[str]:
         yield "Cost: nothing; no agent or judge starts."
     if found.stop_early and (found.to_run or found.to_score):
         yield "With stopEarly, that is the most: rounds end once the verdicts are in."
+    if found.stale:
+        yield f"{found.stale}."
     yield from (f"Before this can run: {obstacle}" for obstacle in found.obstacles)
 
 

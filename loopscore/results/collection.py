@@ -15,6 +15,7 @@ from loopscore.records import ScoreRecord
 from loopscore.results.ledger import Ledger
 from loopscore.results.payments import Payment, bill_of, judge_cost, payments
 from loopscore.results.rows import Result, Results, Spend, TaskInfo, TokenCounts, VariantInfo
+from loopscore.results.staleness import why_stale
 from loopscore.results.standing import Standing, passed, timed_out
 from loopscore.results.verdicts import is_settled
 from loopscore.store import Attempt
@@ -38,6 +39,8 @@ def results_of(
             result.dir = result.attempt.seen_from(ledger.store)
         if result.agent:
             result.reused = invocation is None or result.agent.workspace.invocation != invocation
+            result.stale = ledger.stale_inputs(run)
+        result.todays_fingerprint = ledger.todays_fingerprint(run)
         by_case[run.case.variant, run.case.task].append(result)
         paid[run.key] = [
             each for attempt in standing.attempts for each in payments(run.case, attempt).values()
@@ -60,6 +63,8 @@ def results_of(
             [payment for payment in all_paid if invocation and payment.invocation == invocation]
         ),
     )
+    if stale := why_stale(results.runs):
+        results.notes.append(f"{stale}.")
     pending = [run for run in results.runs if run.status == "pending"]
     if pending and plan.options.stop_early and is_settled(results):
         for result in pending:

@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 from loopscore.figures import dollars
 from loopscore.results.metrics import METRICS
 from loopscore.results.rows import SCORED, Result, Results, VariantInfo
+from loopscore.results.staleness import why_stale
 from loopscore.stats.intervals import Sample
 from loopscore.stats.looks import Look
 from loopscore.stats.permutation import can_reach
@@ -31,7 +33,9 @@ class Pair:
     ) -> None:
         self.options = results.options
         self.variant, self.baseline = infos
-        our_runs, their_runs = ({(run.key, run.score_hash) for run in side} for side in sides)
+        our_runs, their_runs = (
+            {(run.key, run.todays_fingerprint, run.score_hash) for run in side} for side in sides
+        )
         self.unchanged = our_runs == their_runs
         self.scored = [[run for run in side if run.status in SCORED] for side in sides]
         ours, theirs = ({run.task for run in side if run.status in (*SCORED, *due)} for side in sides)
@@ -58,7 +62,7 @@ class Pair:
     @cached_property
     def clash(self) -> str | None:
         """Why these runs cannot be set side by side."""
-        return self._version_clash() or self._limit_clash()
+        return why_stale(chain(*self.scored)) or self._version_clash() or self._limit_clash()
 
     def _limit_clash(self) -> str | None:
         """After `timeout` is lowered, a run that had finished has a score that a stopped one cannot have."""

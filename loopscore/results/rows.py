@@ -93,7 +93,9 @@ class Result(Record):
     failed_tests: list[str] = Field(default_factory=list)
     causes: list[str] = Field(default_factory=list)  # why it did not pass
     flags: list[str] = Field(default_factory=list)
+    stale: list[str] = Field(default_factory=list)  # the inputs for which it is shown and not compared
     # The rest is not written out.
+    todays_fingerprint: str = Field(default="", exclude=True)  # a stale run may be stored under another
     key: str = Field(default="", exclude=True)  # equal on both sides of --against when they share the run
     score_hash: str = Field(default="", exclude=True)
     estimated: list[str] = Field(default_factory=list, exclude=True)  # the figures that rest on an estimate

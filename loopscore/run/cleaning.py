@@ -26,7 +26,8 @@ def unused_runs(files: Sequence[Path], choices: Choices) -> list[tuple[Store, st
             continue
         for asked in [choices, Choices.of({})] if choices.model or choices.against else [choices]:
             with planned(benchmark, asked) as plan:
-                in_use.update(Ledger(plan).fingerprints.values(), (case.fingerprint for case in plan.cases))
+                placed = (run.case for run in Ledger(plan).runs)
+                in_use.update(case.fingerprint for case in (*placed, *plan.cases))
     for store in {each.folder: each for own in stores.values() for each in (own, *own.others())}.values():
         in_use.update(map(fingerprint_in, store.reported_keys()))
     return [

@@ -12,8 +12,10 @@ from loopscore.errors import BadInput
 from loopscore.plan.case import Case
 from loopscore.plan.plan import Plan
 from loopscore.results.allocation import has_stopped_early, wanted
+from loopscore.results.collection import results_of
 from loopscore.results.ledger import Ledger, Work
 from loopscore.results.payments import payments
+from loopscore.results.staleness import why_stale
 from loopscore.run import graph, preflight
 from loopscore.run.budget import Payer
 from loopscore.run.keeping import readable_inputs
@@ -54,6 +56,7 @@ class Preview:
     seconds: Forecast  # of the agents, one after another
     jobs: int
     stop_early: bool
+    stale: str | None  # about stored runs that would be shown, and not compared
     obstacles: list[str]
     tasks: list[TaskLine]  # doit's
 
@@ -81,12 +84,19 @@ def preview(ledger: Ledger, machine: Machine) -> Preview:
         seconds=seconds,
         jobs=min(plan.jobs, len(works)),
         stop_early=plan.options.stop_early,
+        stale=_left_stale(ledger),
         obstacles=_obstacles(machine, plan, works),
         tasks=[
             *(TaskLine(node.name, node.target, node.is_up_to_date()) for node in nodes),
             TaskLine(graph.report_name(ledger.store), ledger.store.report(SUMMARY), False),
         ],
     )
+
+
+def _left_stale(ledger: Ledger) -> str | None:
+    if ledger.plan.choices.rerun == "stale" or not any(map(ledger.stale_inputs, ledger.runs)):
+        return None
+    return why_stale(results_of(ledger).runs)
 
 
 def _obstacles(machine: Machine, plan: Plan, works: Sequence[Work]) -> list[str]:
@@ -131,7 +141,9 @@ def _leaves(data: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
             yield from ((path, digest) for layer in value for path, digest in layer.get("files", {}).items())
             yield "setup.remove", [glob for layer in value for glob in layer.get("remove", ())] or None
         elif isinstance(value, dict):
-            yield from _leaves(value, "" if key in ("inputs", "commandFiles") else f"{prefix}{key}.")
+            yield from _leaves(
+                value, "" if key in ("inputs", "commandFiles", "beside") else f"{prefix}{key}."
+            )
         else:
             yield prefix + key, value
 
@@ -147,6 +159,8 @@ def _reason(work: Work, ledger: Ledger, earlier: _Earlier) -> str:
         return (
             f"no agent; measure: {', '.join(missing)}" if missing else "no agent or measure; points changed"
         )
+    if work.reason == "stale" and (causes := ledger.stale_inputs(work.run)):
+        return f"stale: {listing(causes, MOST_CHANGES)}"
     if work.reason != "new":
         return REASONS[work.reason]
     if work.run.repeat > 1 and ledger.standing(replace(work.run, repeat=1)).attempts:

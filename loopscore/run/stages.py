@@ -48,6 +48,7 @@ def prepare(machine: Machine, assignment: Assignment, live: Scratch) -> Workspac
         look=assignment.sampling,
         limit=case.timeout,
         version=version,
+        programs=case.programs,
         path=str(live.workspace),
         copied_at=copied_at,
         prepare_seconds=machine.image(case).seconds,
