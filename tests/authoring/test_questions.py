@@ -399,7 +399,7 @@ def test_a_script_that_builds_the_index_is_found_from_the_benchmark_file(shop):
     shop.cli("questions", "shop", "-o", "out/b.bench.yaml", "--mcp", "true", "--prepare", prepare)
     document = written(shop, "out/b.bench.yaml")
     commands = document["variants"][1]["commands"]
-    assert commands == {"prepare": ["sh {benchmarkDir}/'../my tools/build.sh' shop >log"]}
+    assert commands == {"prepare": ["sh '{benchmarkDir}/../my tools/build.sh' shop >log"]}
     agent = {"type": "command", "cmd": "cat", "args": ["index"]}
     task = document["tasks"][0] | {"measure": [{"type": "answer", "expected": ["rounded"]}]}
     document = {"variants": [{"name": "a", "agent": agent, "commands": commands}], "tasks": [task]}

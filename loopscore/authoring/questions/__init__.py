@@ -120,7 +120,12 @@ def _with_paths(command: str, output: Path) -> str:
         path = re.sub(r"[\"']|\\(.)", r"\1", word[0])
         if word[1] or not _is_script(path):
             return word[0]
-        return "{benchmarkDir}/" + shlex.quote(relative_to(output, path))
+        path = relative_to(output, path)
+        return (
+            f"{{benchmarkDir}}/{path}"
+            if shlex.quote(path) == path
+            else shlex.quote(f"{{benchmarkDir}}/{path}")
+        )
 
     return SHELL_WORD.sub(moved, command)
 
