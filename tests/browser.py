@@ -1,9 +1,11 @@
 """Headless Chromium, driven over a pipe."""
 
+import base64
 import json
 import os
 import shutil
 import subprocess
+import time
 from contextlib import contextmanager
 from itertools import count
 
@@ -39,19 +41,61 @@ class Tab:
     def heard(self, *methods):
         return [event["params"] for event in self.events if event.get("method") in methods]
 
-    def open(self, path, width=1200, height=900, scheme="light"):
+    def open(self, path, place="", width=1280, height=800, scheme="light"):
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.send("Emulation.setDeviceMetricsOverride", **size)
         self.send("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+        self._load("Page.navigate", url="about:blank")  # else another place in one page would load nothing
+        self._load("Page.navigate", url=path.as_uri() + place)
+
+    def reload(self):
+        self._load("Page.reload")
+
+    def _load(self, method, **params):
         self.events.clear()
-        self.send("Page.navigate", url=path.as_uri())
+        self.send(method, **params)
         while not self.heard("Page.loadEventFired"):
             self._receive()
 
     def evaluate(self, expression):
-        reply = self.send("Runtime.evaluate", expression=expression, returnByValue=True)
+        reply = self.send("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
         assert "exceptionDetails" not in reply, reply
         return reply["result"].get("value")
+
+    def wait_for(self, expression):
+        """Its value, once that is true."""
+        deadline = time.monotonic() + 60
+        while not (value := self.evaluate(expression)):
+            assert time.monotonic() < deadline, (expression, self.heard("Runtime.exceptionThrown"))
+            time.sleep(0.02)
+        return value
+
+    def texts(self, selector):
+        """Of the visible elements, once there are any."""
+        shown = f"[...document.querySelectorAll({json.dumps(selector)})].filter(e => e.checkVisibility())"
+        return self.wait_for(f"{shown}.length && {shown}.map(e => e.innerText)")
+
+    def click(self, selector):
+        self.texts(selector)
+        self.evaluate(f"document.querySelector({json.dumps(selector)}).click()")
+
+    def enter(self, selector, value):
+        """Into a box or a menu."""
+        self.texts(selector)
+        self.evaluate(
+            f"""{{ const field = document.querySelector({json.dumps(selector)});
+            field.value = {json.dumps(value)};
+            for (const name of ["input", "change"]) field.dispatchEvent(new Event(name)) }}"""
+        )
+
+    def press(self, key):
+        self.send("Input.dispatchKeyEvent", type="keyDown", key=key)
+
+    def screenshot(self, path, height=None):
+        """Of the screen, or of the page down to `height`."""
+        clip = {"x": 0, "y": 0, "width": self.evaluate("innerWidth"), "height": height, "scale": 1}
+        whole = {"clip": clip, "captureBeyondViewport": True} if height else {}
+        path.write_bytes(base64.b64decode(self.send("Page.captureScreenshot", **whole)["data"]))
 
 
 @contextmanager

@@ -14,8 +14,10 @@ from loopscore.records import (
     WorkspaceRecord,
 )
 from loopscore.results.rows import Result, Results, TaskInfo, TokenCounts, VariantInfo
+from loopscore.results.summary import summarize
 from loopscore.spec.models import Options
 from loopscore.store import Attempt, Store
+from loopscore.views.files import write_reports
 
 clock = count()
 
@@ -93,6 +95,12 @@ def results(all_runs, folder="results", variants=None, against=None, **options):
         runs=all_runs,
         against=against,
     )
+
+
+def page_of(all_runs, folder, **options):
+    data = results(all_runs, folder, **options)
+    write_reports(data.store, summarize(data))
+    return folder / "report.html"
 
 
 def info(name, baseline=None, cmd="agent", **given):

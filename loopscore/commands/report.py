@@ -12,9 +12,9 @@ from loopscore.views.terminal import print_summary
 
 @click.command(cls=Guarded)
 @FILE
-@options("variant", "task", "runs", "model", "against", "fail_on")
-def report(file: Path, **choices: Any) -> int:
+@options("variant", "task", "runs", "model", "against", "fail_on", "verbose")
+def report(file: Path, verbose: bool, **choices: Any) -> int:
     """Rebuild the reports from stored runs."""
     summary = api.results(file, **choices)
-    print_summary(summary)
+    print_summary(summary, verbose=verbose)
     return summary.exit_code

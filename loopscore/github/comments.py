@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from loopscore.api import load
@@ -13,8 +12,8 @@ from loopscore.github.api import TRIES, Api, ApiError, Forbidden, Unavailable
 from loopscore.results.models import Summary, read_summary
 from loopscore.store import SUMMARY, Store
 from loopscore.text import digest
-from loopscore.views import tables
-from loopscore.views.files import render
+from loopscore.views import outline, tables
+from loopscore.views.templating import render
 
 MOST_BYTES = 60_000  # GitHub's limit is 65,536 characters
 MOST_ROWS = (1000, 300, 100, 30, 10, 3, 1, 0)
@@ -48,17 +47,25 @@ def _body(name: str, summary: Summary | None, report_url: str | None) -> str:
         "report_url": report_url,
         "run_url": workflow.run_url(),
     }
-    whole = [tables.variants(summary), *tables.details(summary)] if summary else []
-    lists = (summary.headline, summary.notes) if summary else ()
-    longest = max(map(len, (*lists, *(table.rows for table in whole))), default=0)
-    # The folded tables shrink to nothing before the verdict and the main table lose a line.
+    if not summary:
+        return render("comment.md", None, **shared)
+    opening, folded = outline.opening(summary), [*outline.findings(summary), *outline.details(summary)]
+    shown = [*outline.grounds(summary), tables.changed_most(summary)]
+    longest = max(len(opening.sentences), len(summary.notes), *(len(each.rows) for each in shown + folded))
+    # The folded tables shrink to nothing before the decision and its grounds lose a line.
     steps = [(longest, most) for most in (longest, *MOST_ROWS)] + [(most, 0) for most in MOST_ROWS]
     for most, most_folded in steps:
-        shown = [
-            replace(table, rows=table.rows[: most_folded if index else most], legend=table.legend[:most])
-            for index, table in enumerate(whole)
-        ]
-        body = render("comment.md", summary, whole=whole, shown=shown, most=most, **shared)
+        body = render(
+            "comment.md",
+            summary,
+            opening=opening,
+            open=[table.first(most) for table in shown],
+            folded=[table.first(most_folded) for table in folded],
+            further=opening.further[:most_folded],
+            most=most,
+            is_shortened=min(most, most_folded) < longest,
+            **shared,
+        )
         if len(body.encode()) <= MOST_BYTES:
             break
     return body

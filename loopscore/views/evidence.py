@@ -1,71 +1,155 @@
-"""What the page shows of each run, cut so that the page stays small however many runs there are."""
+"""What the page holds of each run: compressed, and cut only where the page would grow too large."""
 
 import json
-from collections.abc import Iterator
+import zlib
+from base64 import b64encode
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
-import click
-
+from loopscore.figures import marked, seconds, whole
 from loopscore.measures import details_of, outcome_of
 from loopscore.records import Scored, Step
-from loopscore.results.models import Summary
 from loopscore.results.rows import Result
-from loopscore.store import PATCH, TRANSCRIPT, Attempt
-from loopscore.text import clipped, plural
-from loopscore.views import tables
+from loopscore.store import INPUTS, PATCH, STDERR, Attempt
+from loopscore.text import clipped, digest, listing, map_text, plural, printable
+from loopscore.views.failures import MOST_OUTPUT_BYTES, cut, failure
 
-PAGE_CHARACTERS = 3_000_000
-RUN_CHARACTERS = 400_000
-MOST_RUNS = 1000
-TRANSCRIPT_BYTES = 40_000_000  # parsed for the whole page; after that, runs show their final answer only
-STEP_CHARACTERS = 200  # the least that is worth showing of a step
+WHOLE_BYTES = 20_000_000  # of the page; runs that come later are shown in brief
+BRIEF_BYTES = 25_000_000  # runs that come later have only their row in the list, if they passed
+COMPRESSION = 3  # higher levels take twice the time to save a tenth
+MOST_STEPS = 2000
+TOKEN_KINDS = {
+    "input": "Input",
+    "cached_input": "Cached input",
+    "cache_write": "Cache writes",
+    "output": "Output",
+    "reasoning": "Reasoning",
+    "total": "Total",
+}
 
-Fold = dict[str, Any]
+
+@dataclass(frozen=True)
+class Room:
+    """In characters."""
+
+    steps: int
+    text: int  # a check's output, the diff or the answer
 
 
-def _measure(measure: Scored, attempt: Attempt, limit: int) -> Fold:
-    details = details_of(measure, click.unstyle(attempt.output(measure, limit)))
-    share = limit // max(1, len(details))
-    parts = [
-        (clipped(heading, share + STEP_CHARACTERS), clipped(text, 2 * share)) for heading, text in details
+WHOLE, BRIEF = Room(steps=2_000_000, text=400_000), Room(steps=0, text=4000)
+
+
+@dataclass(frozen=True)
+class Packed:
+    id: str
+    data: str
+    is_whole: bool
+
+
+def _step(step: Step, start: datetime | None, limit: int) -> dict[str, Any]:
+    asides = [
+        step.tokens and marked(plural(step.tokens.total, "token"), step.tokens.estimated),
+        step.time and start and f"at {seconds((step.time - start).total_seconds())} s",
     ]
-    return {"title": f"{measure.name}: {outcome_of(measure)}", "passed": measure.passed, "parts": parts}
+    return step.model_dump(include={"kind", "tool", "failed", "subagent"}, exclude_none=True) | {
+        "text": "" if step.command else clipped(step.text, limit),
+        "command": clipped(step.command or "", limit),
+        "output": cut(step.output or "", limit),
+        "aside": " · ".join(each for each in asides if isinstance(each, str)),
+    }
 
 
-def _steps(steps: list[Step], limit: int) -> Iterator[tuple[str, str]]:
-    """Of a long conversation, the start and the end."""
-    half = max(1, limit // STEP_CHARACTERS // 2)
-    if (skipped := len(steps) - 2 * half) > 0:
-        steps = [*steps[:half], *steps[-half:]]
-    whole = sum(len(step.text) for step in steps) <= limit
-    for index, step in enumerate(steps):
-        if index == half and skipped > 0:
-            yield f"{plural(skipped, 'step')} left out", ""
-        yield step.tool or step.kind, clipped(step.text, limit if whole else limit // len(steps))
+def _steps(run: Result, attempt: Attempt, room: int) -> dict[str, Any]:
+    """Of a very long conversation, the start and the end."""
+    transcript = attempt.transcript
+    steps, notes = transcript.steps if transcript else [], []
+    if (
+        steps
+        and run.agent
+        and (steps[-1].kind, steps[-1].text) == ("assistant", run.agent.conversation.answer)
+    ):
+        steps = steps[:-1]  # it has a section of its own
+    if (skipped := len(steps) - MOST_STEPS) > 0:
+        steps = steps[: MOST_STEPS // 2] + steps[-MOST_STEPS // 2 :]
+        notes.append(f"After the first {MOST_STEPS // 2:,} steps, {skipped:,} are left out.")
+    if not (transcript and transcript.whole):
+        notes.append("The record may lack some of the agent's calls.")
+    size = sum(len(step.text) + len(step.output or "") for step in steps)
+    limit = room if size <= room else room // len(steps)
+    start = next((step.time for step in steps if step.time), None)
+    shown = [_step(step, start, limit) for step in steps]
+    if run.status in ("crashed", "error") and (errors := attempt.text(STDERR, BRIEF.text)):
+        shown.append({"kind": "tool", "tool": "The agent's error output", "text": "", "output": errors})
+    return {"steps": shown, "stepsNote": " ".join(notes)}
 
 
-def _sections(run: Result, attempt: Attempt, limit: int, with_transcript: bool) -> Iterator[Fold]:
-    for measure in run.measures:
-        yield _measure(measure, attempt, limit // 4 // len(run.measures))
-    if PATCH in attempt.files:
-        patch = attempt.text(PATCH, limit // 4)
-        yield {"title": "Diff", "diff": True, "parts": [("", patch or "No file changed.")]}
-    if with_transcript and (transcript := attempt.transcript):
-        yield {"title": "Transcript", "parts": list(_steps(transcript.steps, limit // 2))}
-    elif run.agent and run.agent.conversation.answer:
-        yield {"title": "Final answer", "parts": [("", clipped(run.agent.conversation.answer, limit // 2))]}
+def _check(run: Result, measure: Scored, attempt: Attempt, limit: int) -> dict[str, Any]:
+    details = details_of(measure, attempt.output(measure, MOST_OUTPUT_BYTES))
+    is_met = run.rules.get(measure.name, measure.passed)
+    return {
+        "name": measure.name,
+        "outcome": outcome_of(measure),
+        "tone": {True: "passed", False: "failed", None: ""}[is_met],
+        "details": [[clipped(heading, limit), cut(text, limit)] for heading, text in details[: limit // 100]],
+    }
 
 
-def evidence(summary: Summary) -> Iterator[str]:
-    """JSON for a script element, a line a run. Early repeats get detail first, so each cell has some."""
-    selected = [run for run in summary.runs if run.status != "skipped"]
-    selected.sort(key=lambda run: (run.repeat, bool(run.passed)))
-    limit = min(RUN_CHARACTERS, PAGE_CHARACTERS // max(1, min(len(selected), MOST_RUNS)))
-    unparsed = TRANSCRIPT_BYTES
-    for index, run in enumerate(selected):
-        entry = run.model_dump(include={"variant", "task", "repeat", "status", "passed", "dir", "message"})
-        entry["figures"] = tables.run_figures(run)
-        if run.attempt and index < MOST_RUNS:
-            unparsed -= run.attempt.path(TRANSCRIPT).stat().st_size if TRANSCRIPT in run.attempt.files else 0
-            entry["sections"] = list(_sections(run, run.attempt, limit, unparsed >= 0))
-        yield json.dumps(entry, separators=(",", ":")).replace("<", "\\u003c") + "\n"
+def _facts(attempt: Attempt) -> Iterator[tuple[str, str | None]]:
+    yield "Started", f"{attempt.started:%Y-%m-%d %H:%M:%S} UTC"
+    if agent := attempt.agent:
+        conversation, prepare_seconds = agent.conversation, agent.workspace.prepare_seconds
+        yield "Model", conversation.model
+        yield "CLI version", agent.version
+        yield "Time limit", f"{agent.limit:g} s"
+        yield "Prepare took", None if prepare_seconds is None else f"{seconds(prepare_seconds)} s"
+        yield "Tools called", listing([f"{tool} ×{n}" for tool, n in conversation.tool_calls.items()], 30)
+        yield "Skills opened", listing(conversation.skills_opened or ())
+
+
+def _evidence(run: Result, attempt: Attempt, room: Room) -> dict[str, Any]:
+    """It rests on the attempt's files alone, so that `_id` can stand for it."""
+    used = run.tokens
+    return {
+        "failure": failure(run),
+        **(_steps(run, attempt, room.steps) if room.steps else {}),
+        "answer": clipped(run.agent.conversation.answer, room.text) if run.agent else "",
+        "patch": attempt.text(PATCH, room.text) if PATCH in attempt.files else None,
+        "checks": [_check(run, each, attempt, room.text) for each in run.measures],
+        "tokens": [
+            [title, marked(whole(getattr(used, kind)), used.estimated)]
+            for kind, title in TOKEN_KINDS.items()
+            if used
+        ],
+        "facts": [[name, value] for name, value in _facts(attempt) if value],
+        "inputs": attempt.text(INPUTS, room.text),
+    }
+
+
+def _pack(evidence: dict[str, Any]) -> str:
+    readable = map_text(evidence, lambda _, text: printable(text))
+    return b64encode(zlib.compress(json.dumps(readable).encode(), COMPRESSION)).decode()
+
+
+def _id(run: Result, attempt: Attempt, room: Room, edition: str) -> str:
+    """An attempt's files are added and never rewritten, so their names say what they hold."""
+    return digest(repr((edition, room, attempt.key, attempt.name, attempt.files, run.score_hash, run.status)))
+
+
+def packed(runs: Sequence[Result], earlier: Mapping[str, str], edition: str) -> dict[str, Packed]:
+    """By run. Those that did not pass come first, and early repeats before late ones.
+
+    `earlier` has the last page's data by id, which saves reading and compressing the same files again.
+    """
+    found: dict[str, Packed] = {}
+    data: dict[str, str] = {}
+    used = 0
+    for run in sorted(runs, key=lambda run: (bool(run.passed), run.repeat)):
+        if run.attempt and (used < BRIEF_BYTES or not run.passed):
+            room = WHOLE if used < WHOLE_BYTES else BRIEF
+            if (id := _id(run, run.attempt, room, edition)) not in data:
+                data[id] = earlier.get(id) or _pack(_evidence(run, run.attempt, room))
+                used += len(data[id])
+            found[run.label] = Packed(id, data[id], room is WHOLE)
+    return found

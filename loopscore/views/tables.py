@@ -1,92 +1,27 @@
-"""The tables of a summary as plain text, laid out once for the terminal, Markdown and the page."""
+"""The tables that have a row for each variant, comparison or task."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
 
-from pydantic.alias_generators import to_snake
-
-from loopscore.figures import ESTIMATED, UNKNOWN, dollars, marked, number, percent, seconds, signed, whole
+from loopscore.figures import ESTIMATED, UNKNOWN, number, percent, signed
+from loopscore.measures.grading import Grade
 from loopscore.results import wording
-from loopscore.results.metrics import METRICS
+from loopscore.results.metrics import metric
 from loopscore.results.models import Comparison, Figures, Summary
-from loopscore.results.rows import Result
 from loopscore.text import listing, plural
+from loopscore.views import cells
+from loopscore.views.cells import FigureCells, on_metric, variant_cell
+from loopscore.views.table import Cell, Row, Table, address
 
-Cells = dict[str, str]
-
-FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
-    "Overall": ("overall", number),
-    "LLM Judge": ("judge", number),
-    "Checks": ("checks", number),
-    "Time (s)": ("seconds", seconds),
-    "Tokens": ("tokens", whole),
-    "Lines": ("lines", whole),
-    "Est. cost": ("cost", dollars),
-    "Pass rate": ("passRate", percent),
-    "Complexity": ("complexity", lambda value: number(value, 1)),
-    "Judge cost": ("judgeCost", dollars),
-    "pass@{k}": ("passAtK", percent),
-    "pass^{k}": ("passAllK", percent),
+AMOUNTS = {"Tokens": "tokens", "Est. cost": "cost", "Time (s)": "seconds"}
+GRADES = {
+    "Correct": "correctness",
+    "Precise": "precision",
+    "Files": "file_coverage",
+    "Symbols": "symbol_coverage",
 }
-ATTRIBUTES = {name: to_snake(name) for name, _ in FIGURES.values()}
-NAMING_COLUMNS = ("Benchmark", "Task", "Question", "Variant")
-PROSE_COLUMNS = ("Server's tools", "Missed", "Ahead on", "Behind on", "Level on")
-TEXT_COLUMNS = {
-    *NAMING_COLUMNS,
-    *PROSE_COLUMNS,
-    "Agent",
-    "Model",
-    "Baseline",
-    "Metric",
-    "Verdict",
-    "Note",
-    "Tool",
-}
-
-
-@dataclass
-class Table:
-    title: str
-    rows: list[Cells]
-    legend: list[str] = field(default_factory=list)
-
-    @property
-    def columns(self) -> list[str]:
-        return list(self.rows[0]) if self.rows else []
-
-    def trimmed(self, *unwanted: str) -> "Table":
-        """Without these columns, and without those that have nothing in them."""
-        wanted = (column for column in self.columns if column not in unwanted)
-        used = [c for c in wanted if any(row[c] not in ("", UNKNOWN) for row in self.rows)]
-        return Table(self.title, [{column: row[column] for column in used} for row in self.rows], self.legend)
-
-
-def _figures(figures: Figures, *columns: str, k: int = 0) -> Cells:
-    cells = {}
-    for column in columns:
-        name, show = FIGURES[column]
-        value = getattr(figures, ATTRIBUTES[name])
-        text = UNKNOWN if value is None else marked(show(value), name in figures.estimated)
-        if name in figures.partial:
-            text += f" ({figures.partial[name]} of {figures.runs} runs)"
-        cells[column.format(k=k)] = text
-    return cells
-
-
-def _unscored(figures: Figures) -> str:
-    parts = [plural(figures.errors, "error")] if figures.errors else []
-    if figures.pending:
-        parts.append(f"{figures.pending:,} pending")
-    return ", ".join(parts)
-
-
-def _with_unscored(text: str, figures: Figures) -> str:
-    missing = _unscored(figures)
-    return f"{text} (+{missing})" if missing and figures.runs else missing or text
-
-
-def passed(figures: Figures) -> str:
-    return _with_unscored(f"{figures.passed}/{figures.runs}", figures)
+MOST_CHANGED = 5
 
 
 def _estimate_legend(summary: Summary) -> list[str]:
@@ -96,14 +31,15 @@ def _estimate_legend(summary: Summary) -> list[str]:
 
 def variants(summary: Summary) -> Table:
     judged = ["Judge cost"] if any(variant.judge is not None for variant in summary.variants) else []
-    rows = [
+    figures = FigureCells(summary.variants)
+    rows: list[Row] = [
         {
             "Agent": variant.agent,
-            "Variant": f"{variant.name} (new)" if variant.new else variant.name,
+            "Variant": variant_cell(variant.name, cells.roles(summary, variant)),
             "Model": variant.model or UNKNOWN,
-            **_figures(variant, "Overall", "LLM Judge", "Checks", "Time (s)", "Tokens", "Lines", "Est. cost"),
-            "Runs": _with_unscored(f"{variant.runs:,}", variant),
-            **_figures(variant, "Pass rate", "Complexity", *judged),
+            **figures(variant, "Overall", "LLM Judge", "Checks", "Time (s)", "Tokens", "Lines", "Est. cost"),
+            "Runs": cells.with_unscored(f"{variant.runs:,}", variant),
+            **figures(variant, "Pass rate", "Complexity", "Per pass", *judged),
         }
         for variant in summary.variants
     ]
@@ -115,120 +51,158 @@ def variants(summary: Summary) -> Table:
     legend = [
         f"Figures are means per run. Cost source: {source}." if source else "Figures are means per run."
     ]
-    return Table("Variants", rows, legend + _estimate_legend(summary))
+    return Table("Variants in full", rows, legend + _estimate_legend(summary))
+
+
+def is_overall_the_pass_rate(summary: Summary) -> bool:
+    return all(each.overall == each.pass_rate for each in summary.variants)
 
 
 def variants_in_brief(summary: Summary) -> Table:
-    """For a screen: what all variants share moves to the legend, and what only repeats Overall goes."""
-    table = variants(summary)
-    alike = [c for c in ("Agent", "Model") if len({row[c] for row in table.rows}) == 1]
-    repeats = [c for c in ("Checks", "LLM Judge") if all(row[c] == row["Overall"] for row in table.rows)]
-    table.legend[:0] = [f"{c}: {table.rows[0][c]}." for c in alike if table.rows[0][c] != UNKNOWN]
-    return table.trimmed(*alike, *repeats)
-
-
-def comparison_cells(found: Comparison) -> Cells:
-    change = marked(wording.difference(found, found.metric), found.estimated)
-    if found.relative:
-        change += f" ({signed(found.relative, percent)})"
-    notes = [wording.outlook(found), f"leaves out {plural(found.left_out, 'run')}" if found.left_out else ""]
-    return {
-        "Variant": found.variant,
-        "Baseline": found.baseline,
-        "Metric": METRICS[found.metric].title,
-        "Difference": change,
-        "Interval": wording.interval(found, found.metric),
-        "Verdict": found.verdict,
-        "Note": "; ".join(filter(None, notes)),
-    }
+    """What a decision rests on. Where quality has no room to rise, the amounts come first."""
+    table, on_overall = variants(summary), on_metric(summary.comparisons, "overall")
+    for variant, row in zip(summary.variants, table.rows, strict=True):
+        found = on_overall.get(variant.name)
+        row["Verdict"] = wording.verdict(found.verdict) if found else ""
+        for column, name in AMOUNTS.items() if summary.ceiling else ():
+            change = on_metric(summary.comparisons, name).get(variant.name)
+            if change and change.relative and change.verdict in ("better", "worse"):
+                row[column] = Cell(str(row[column]), signed(change.relative, percent))
+    is_pass_rate = is_overall_the_pass_rate(summary) or all(each.overall is None for each in summary.variants)
+    quality = ["Pass rate", "Verdict"] if is_pass_rate else ["Overall", "Verdict", "Pass rate"]
+    usual = [*quality, "Est. cost", "Per pass", "Tokens", "Time (s)"]
+    table.title = "Variants"
+    if on_overall:
+        table.legend.insert(0, "Verdicts are against the baseline.")
+    return table.only("Variant", *([*AMOUNTS, *quality] if summary.ceiling else usual), "Runs")
 
 
 def informative(summary: Summary) -> list[Comparison]:
     """Without the rows that only repeat that a figure is unknown or a variant unchanged."""
-    return [
+    shown = [
         found
         for found in summary.comparisons
         if found.metric == "overall" or (found.difference is not None and found.verdict != "unchanged")
     ]
+    return sorted(shown, key=lambda found: metric(found.metric).is_score) if summary.ceiling else shown
 
 
 def verdicts(summary: Summary) -> Table:
     legend = ["Intervals start at 96% and widen with more variants and more looks at the data."]
-    return Table("Verdicts", [comparison_cells(found) for found in informative(summary)], legend).trimmed()
-
-
-def _on_overall(summary: Summary) -> list[Comparison]:
-    return [found for found in summary.comparisons if found.metric == "overall"]
+    return Table("Verdicts", list(map(cells.comparison, informative(summary))), legend).trimmed()
 
 
 def tasks(summary: Summary) -> Table:
-    estimates = {found.variant: found.tasks for found in _on_overall(summary)}
-    repeats = ("pass@{k}", "pass^{k}") if summary.k > 1 else ()
+    on_overall, k = on_metric(summary.comparisons, "overall"), summary.k
+    repeats = ("pass@{k}", "pass^{k}") if k > 1 else ()
+    shown = FigureCells((each for task in summary.tasks for each in task.variants.values()), k)
 
-    def cells(task: str, variant: str, figures: Figures) -> Cells:
-        estimate = estimates.get(variant, {}).get(task)
+    def row(task: Cell, variant: str, figures: Figures) -> Row:
+        estimate = on_overall[variant].tasks.get(task.text) if variant in on_overall else None
         return {
             "Task": task,
             "Variant": variant,
-            "Passed": passed(figures),
-            **_figures(figures, "Overall", *repeats, "Time (s)", "Tokens", "Est. cost", k=summary.k),
+            "Passed": cells.passed(figures),
             "Difference": wording.difference(estimate) if estimate else "",
+            "Verdict": wording.verdict(estimate.verdict) if estimate else "",
             "Interval": wording.interval(estimate) if estimate else "",
-            "Verdict": estimate.verdict if estimate else "",
+            **shown(figures, "Overall", *repeats, "Time (s)", "Tokens", "Est. cost"),
         }
 
     rows = [
-        cells(task.name, name, figures) | {"Note": f"always {task.always}" if task.always else ""}
+        row(_task_cell(task.name, name, f"always {task.always}" if task.always else ""), name, figures)
         for task in summary.tasks
         for name, figures in task.variants.items()
     ]
-    if len(summary.tasks) > 1:
-        rows += [cells("All tasks", each.name, each) | {"Note": ""} for each in summary.variants]
-    k = summary.k
-    legend = (
-        [f"pass@{k}: the chance that one of {k} runs passes. pass^{k}: that all {k} do."] if repeats else []
-    )
-    return Table("Tasks", rows, legend).trimmed()
+    for each in summary.variants if len(summary.tasks) > 1 else ():
+        rows.append(row(Cell("All tasks", link=address("runs", variant=each.name)), each.name, each))
+    legend = f"pass@{k}: the chance that one of {k} runs passes. pass^{k}: that all {k} do."
+    return Table("Tasks", rows, [legend] if repeats else []).trimmed()
 
 
-def questions(summary: Summary) -> Table:
+def _task_cell(task: str, variant: str, tag: str = "") -> Cell:
+    return Cell(task, tag, address("runs", variant=variant, task=task))
+
+
+def changed_most(summary: Summary) -> Table:
+    by_name = {task.name: task.variants for task in summary.tasks}
+    changes = [
+        (found, task, estimate)
+        for found in on_metric(summary.comparisons, "overall").values()
+        for task, estimate in found.tasks.items()
+        if estimate.difference and len(found.tasks) > 1
+    ]
+    changes.sort(key=lambda change: -abs(change[2].difference or 0))
+    rows: list[Row] = [
+        {
+            "Task": _task_cell(task, found.variant),
+            "Variant": found.variant,
+            "Passed": cells.passed(by_name[task][found.variant]),
+            "Baseline passed": cells.passed(by_name[task][found.baseline]),
+            "Overall": wording.difference(estimate),
+        }
+        for found, task, estimate in changes[:MOST_CHANGED]
+    ]
+    return Table("Tasks that changed most", rows, ["A change on one task is often chance."])
+
+
+def _total(parts: Sequence[Figures]) -> Figures:
+    """Of the figures that the table of questions shows."""
+    counts = {name: sum(getattr(p, name) for p in parts) for name in ("runs", "passed", "errors", "pending")}
+    known = {name: [getattr(part, name) for part in parts if part.runs] for name in AMOUNTS.values()}
+    means = {name: fmean(values) if values and None not in values else None for name, values in known.items()}
+    rest: dict[str, object] = {
+        "answer": Grade.mean([part.answer for part in parts if part.answer]),
+        "mcp_calls": sum((Counter(part.mcp_calls) for part in parts), Counter[str]()),
+        "estimated": [name for part in parts for name in part.estimated],
+        "partial": {},
+    }
+    return parts[0].model_copy(update=counts | means | rest)
+
+
+def questions(summary: Summary, *, totals_only: bool = False) -> Table:
+    """Hard questions come first, and have a total of their own. Other kinds of task stay out."""
     served = {variant.name for variant in summary.variants if variant.mcp_servers}
+    asked = [task for task in summary.tasks if any(figures.answer for figures in task.variants.values())]
+    hard, easy = [task for task in asked if task.hard], [task for task in asked if not task.hard]
+    shown = FigureCells(())
 
-    def cells(question: str, variant: str, figures: Figures, missed: Sequence[str] = ()) -> Cells:
-        answer = figures.answer
-        calls = listing([f"{tool} ×{count}" for tool, count in figures.mcp_calls.items()]) or "none"
+    def row(question: Cell, variant: str, figures: Figures, missed: Sequence[str] = ()) -> Row:
+        answer, calls = figures.answer, listing([f"{tool} ×{n}" for tool, n in figures.mcp_calls.items()])
+        shares = {column: getattr(answer, name, None) for column, name in GRADES.items()}
         return {
             "Question": question,
             "Variant": variant,
-            "Success": passed(figures),
-            "Correct": percent(answer.correctness) if answer else UNKNOWN,
-            "Precise": percent(answer.precision) if answer else UNKNOWN,
-            "Files": percent(answer.file_coverage) if answer else UNKNOWN,
-            "Symbols": percent(answer.symbol_coverage) if answer else UNKNOWN,
-            **_figures(figures, "Tokens", "Time (s)"),
-            "Server's tools": calls if variant in served and figures.runs else "",
+            "Success": cells.passed(figures),
+            **{column: UNKNOWN if share is None else percent(share) for column, share in shares.items()},
+            **shown(figures, "Tokens", "Time (s)"),
+            "Server's tools": (calls or "none") if variant in served and figures.runs else "",
             "Missed": listing(missed),
         }
 
-    rows = [
-        cells(task.name, name, figures, figures.answer.missed if figures.answer else ())
-        for task in summary.tasks
-        if any(figures.answer for figures in task.variants.values())
-        for name, figures in task.variants.items()
-    ]
-    if len(summary.tasks) > 1 and rows:
-        rows += [cells("Total", variant.name, variant) for variant in summary.variants]
-    return Table("Questions", rows).trimmed()
+    rows = []
+    for task in () if totals_only else (*hard, *easy):
+        for name, figures in task.variants.items():
+            missed = figures.answer.missed if figures.answer else ()
+            rows.append(row(_task_cell(task.name, name, "hard" if task.hard else ""), name, figures, missed))
+    groups = {"Hard questions": hard, "Other questions": easy} if hard else {"Total": asked}
+    for title, group in groups.items() if len(summary.tasks) > 1 or totals_only else ():
+        for name in (variant.name for variant in summary.variants):
+            if parts := [task.variants[name] for task in group if name in task.variants]:
+                link = address("runs", variant=name, question="hard" if group is hard else "other")
+                rows.append(row(Cell(title, link=link), name, _total(parts)))
+    legend = ["A search by name gets a hard question wrong."] if hard else []
+    return Table("Questions", rows, legend).trimmed()
 
 
 def head_to_head(summary: Summary) -> Table:
-    rows = []
-    for found in _on_overall(summary):
+    rows: list[Row] = []
+    for found in on_metric(summary.comparisons, "overall").values():
         if len(found.tasks) > 1 and found.verdict != "unchanged":
             gaps = {task: estimate.difference or 0 for task, estimate in found.tasks.items()}
             rows.append(
                 {
-                    "Variant": found.variant,
+                    "Variant": variant_cell(found.variant),
                     "Baseline": found.baseline,
                     "Ahead on": listing([task for task, gap in gaps.items() if gap > 0], 20) or "none",
                     "Behind on": listing([task for task, gap in gaps.items() if gap < 0], 20) or "none",
@@ -238,10 +212,23 @@ def head_to_head(summary: Summary) -> Table:
     return Table("Head to head", rows, ["By mean Overall in these runs. A lead on one task is often chance."])
 
 
-def mcp_calls(summary: Summary) -> Table:
-    rows = [
+def habits(summary: Summary) -> Table:
+    rows: list[Row] = [
         {
-            "Variant": variant.name,
+            "Task": Cell(
+                each.task, link=address("run", task=each.task, run=each.counterexample, beside=each.example)
+            ),
+            "Habit": each.sentence,
+        }
+        for each in summary.why.contrasts
+    ]
+    return Table("What the passing runs did", rows, ["A habit that goes with passing need not be its cause."])
+
+
+def mcp_calls(summary: Summary) -> Table:
+    rows: list[Row] = [
+        {
+            "Variant": variant_cell(variant.name, tool=tool),
             "Tool": tool,
             "Calls": f"{count:,}",
             "Per run": number(count / variant.runs, 1),
@@ -252,44 +239,20 @@ def mcp_calls(summary: Summary) -> Table:
     return Table("MCP calls", rows)
 
 
-def details(summary: Summary) -> list[Table]:
-    found = (verdicts(summary), questions(summary), head_to_head(summary), mcp_calls(summary), tasks(summary))
-    return [table for table in found if table.rows]
-
-
-def footer(summary: Summary) -> str:
-    now, ever = wording.bill(summary.spent_now), wording.bill(summary.spent)
-    spent = f"{now}." if now == ever else f"{now} now; {ever} in all."
-    return f"{wording.tally(summary.counts)}. Spent: {spent}"
-
-
-def run_figures(run: Result) -> str:
-    mark = ESTIMATED if run.tokens and run.tokens.estimated else ""
-    parts = [
-        run.overall is not None and f"Overall {number(run.overall)}",
-        run.seconds is not None and f"{seconds(run.seconds)} s",
-        run.tokens and f"{mark}{plural(run.tokens.total, 'token')}",
-        run.cost is not None and f"{mark}{dollars(run.cost)}",
-        run.lines is not None and plural(run.lines, "line"),
-        run.passed_on_retry and "passed on retry",
-    ]
-    return " · ".join(part for part in parts if isinstance(part, str))
-
-
 def scoreboard(summaries: Sequence[Summary]) -> Table:
-    rows = []
+    rows: list[Row] = []
+    figures = FigureCells(variant for summary in summaries for variant in summary.variants)
     for summary in summaries:
-        found = {each.variant: each.verdict for each in _on_overall(summary)}
-        baselines = {each.baseline for each in summary.comparisons}
+        on_overall = on_metric(summary.comparisons, "overall")
         for variant in summary.variants:
-            role = "new" if variant.new else "baseline" if variant.name in baselines else ""
+            found = on_overall.get(variant.name)
             rows.append(
                 {
                     "Benchmark": summary.benchmark,
                     "Variant": variant.name,
-                    "Verdict": found.get(variant.name, role),
-                    **_figures(variant, "Overall", "Pass rate", "Time (s)", "Tokens", "Est. cost"),
-                    "Runs": _with_unscored(f"{variant.runs:,}", variant),
+                    "Verdict": wording.verdict(found.verdict) if found else cells.roles(summary, variant),
+                    **figures(variant, "Overall", "Pass rate", "Time (s)", "Tokens", "Est. cost"),
+                    "Runs": cells.with_unscored(f"{variant.runs:,}", variant),
                 }
             )
     legend = {line for summary in summaries for line in _estimate_legend(summary)}

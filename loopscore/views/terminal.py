@@ -2,8 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 import rich.table
 from rich.cells import cell_len
@@ -15,105 +16,196 @@ from loopscore.figures import UNKNOWN
 from loopscore.results.models import Summary
 from loopscore.store import PAGE, Store
 from loopscore.text import one_line, plain
-from loopscore.views import tables
-from loopscore.views.tables import NAMING_COLUMNS, PROSE_COLUMNS, TEXT_COLUMNS, Table
+from loopscore.views import outline, tables
+from loopscore.views.table import NAMING_COLUMNS, PROSE_COLUMNS, SUBJECT, TEXT_COLUMNS, Cell, Table
 
-COLOURS = {"better": "green", "equivalent": "cyan", "worse": "red", "withheld": "yellow"}
+COLOURS = {
+    "better": "green",
+    "equivalent": "cyan",
+    "no worse": "cyan",
+    "worse": "red",
+    "withheld": "yellow",
+    "choice": "bold",
+}
 GAP = 2
-MOST_TASK_ROWS = 60
+MOST_LINES = 40
+LINES_OF_A_SENTENCE = 5
+NARROWEST_NAME = 24  # a longer name is folded before a column gives way
+SPARE = ("Complexity", "Lines", "Precise", "Time (s)", "Tokens", "Per pass")  # in the order that they go
 
 
 def _width() -> int:
     return max(40, shutil.get_terminal_size().columns)
 
 
-def _print(parts: Iterable[RenderableType]) -> None:
+def _lines(parts: Iterable[RenderableType]) -> list[str]:
     console = Console(width=_width(), highlight=False)
     with console.capture() as drawn:
         for part in parts:
             console.print(part)
-    say(*(line.rstrip() for line in drawn.get().strip("\n").splitlines()))
+    return [line.rstrip() for line in drawn.get().splitlines()]
 
 
 def _text(text: str, style: str = "") -> Text:
     return Text(one_line(text), style, overflow="fold")
 
 
+def _cell(cell: str | Cell, column: str) -> Text:
+    verdict = cell.tag if isinstance(cell, Cell) else cell if column == "Verdict" else ""
+    return _text(str(cell), COLOURS.get(verdict, ""))
+
+
+def _fits(table: Table, columns: Sequence[str]) -> bool:
+    def width(column: str) -> int:
+        widest = max(cell_len(one_line(str(text))) for text in (column, *(row[column] for row in table.rows)))
+        return min(widest, NARROWEST_NAME) if column in NAMING_COLUMNS else widest
+
+    return sum(width(column) + GAP for column in columns) - GAP <= _width()
+
+
 def _blocks(table: Table, spare: Sequence[str]) -> list[list[str]]:
     """No figure is cut. Spare columns go first; then the rest continue in a further table."""
-    columns = [column for column in table.columns if column not in PROSE_COLUMNS]
-    widths = {
-        c: max(cell_len(one_line(text)) for text in (c, *(row[c] for row in table.rows))) for c in columns
-    }
-
-    def fits(block: Sequence[str]) -> bool:
-        return sum(widths[column] + GAP for column in block) - GAP <= _width()
-
+    columns = [column for column in table.columns if column not in (*PROSE_COLUMNS, "Note")]
     for dropped in spare:
-        if not fits(columns):
+        if not _fits(table, columns):
             columns = [column for column in columns if column != dropped]
-    names = [column for column in columns if column in NAMING_COLUMNS]
+    names = [column for column in columns if column in (*NAMING_COLUMNS, "Metric")]
     blocks = [names]
     for column in (column for column in columns if column not in names):
-        if blocks[-1] != names and not fits([*blocks[-1], column]):
+        if blocks[-1] != names and not _fits(table, [*blocks[-1], column]):
             blocks.append(names)
         blocks[-1] = [*blocks[-1], column]
-    return [columns] if fits(columns) else blocks
+    if columns == names:
+        return []
+    return [columns] if _fits(table, columns) else blocks
 
 
-def _table(table: Table, heading: str = "", spare: Sequence[str] = ()) -> Iterator[RenderableType]:
+def _narrower(table: Table) -> Table:
+    """Where it would not fit, the long tags move to the legend."""
+    if _fits(table, table.columns):
+        return table
+    moved = []
+
+    def shorter(cell: str | Cell) -> str | Cell:
+        if isinstance(cell, Cell) and cell.tag == "inconclusive":
+            moved.append("A rate with no verdict is inconclusive.")
+            return cell.text
+        if isinstance(cell, Cell) and cell.tag.endswith(" runs"):
+            moved.append(f"*{cell}.")
+            return f"*{cell.text}"
+        return cell
+
+    rows = [{column: shorter(cell) for column, cell in row.items()} for row in table.rows]
+    return replace(table, rows=rows, legend=[*dict.fromkeys(moved), *table.legend])
+
+
+def _table(table: Table, spare: Sequence[str] = (), *, titled: bool = True) -> Iterator[RenderableType]:
     """Long text goes under the table."""
-    if not table.rows:
-        return
-    for block in _blocks(table, spare):
+    table = _narrower(table)
+    if titled:
+        yield ""
+        if SUBJECT not in table.columns and table.columns[0] != table.title.removesuffix("s"):
+            yield _text(table.title, "bold")
+    for index, block in enumerate(_blocks(table, spare)):
         grid = rich.table.Table(box=None, pad_edge=False)
         for column in block:
             is_name, is_text = column in NAMING_COLUMNS, column in TEXT_COLUMNS
+            heading = _text(column or table.title)
             grid.add_column(
-                Text(column), justify="left" if is_text else "right", no_wrap=not is_name, overflow="fold"
+                heading, justify="left" if is_text else "right", no_wrap=not is_name, overflow="fold"
             )
         for row in table.rows:
-            grid.add_row(*(_text(row[c], COLOURS.get(row[c], "") if c == "Verdict" else "") for c in block))
-        yield ""
-        if heading:
-            yield _text(heading, "bold")
-        yield grid
+            grid.add_row(*(_cell(row[column], column) for column in block))
+        yield from ("", grid) if index else (grid,)
     for row in table.rows:
-        name = ", ".join(row[column] for column in NAMING_COLUMNS if column in row)
+        name = ", ".join(str(row[column]) for column in NAMING_COLUMNS if column in row)
         if prose := [f"{c}: {row[c]}." for c in PROSE_COLUMNS if row.get(c, "") not in ("", UNKNOWN)]:
-            yield _text(" ".join([f"{name}.", *prose]), "dim")
+            yield _text(" ".join([f"{name}.", *prose]))
     if table.legend:
         yield _text(" ".join(table.legend), "dim")
 
 
-def _summary(summary: Summary) -> Iterator[RenderableType]:
-    yield _text(
-        f"{summary.benchmark} against {summary.against}" if summary.against else summary.benchmark, "bold"
-    )
-    yield from map(_text, summary.headline)
-    yield from _table(tables.variants_in_brief(summary), spare=("Complexity", "Lines"))
-    for names, group in groupby(tables.verdicts(summary).rows, lambda row: (row["Variant"], row["Baseline"])):
-        if len(rows := list(group)) > 1:  # Overall alone is in the headline
-            yield from _table(Table("", rows).trimmed("Variant", "Baseline", "Note"), " against ".join(names))
-    if (questions := tables.questions(summary)).rows:
-        yield from _table(questions, spare=("Precise",))
-        yield from _table(tables.head_to_head(summary))
-    elif 1 < len(summary.tasks) <= MOST_TASK_ROWS / max(1, len(summary.variants)):
-        spare = ("Time (s)", "Est. cost", "Tokens", "Interval", "Overall", "Difference", "Verdict")
-        yield from _table(tables.tasks(summary), spare=spare)
-    yield from _table(tables.mcp_calls(summary))
+class Passage:
+    """Sentences, or a table's rows, of which the summary shows as many as it has room for."""
+
+    def __init__(self, size: int, draw: Callable[[int], Iterable[RenderableType]]) -> None:
+        self._size, self._draw = size, draw
+        self.show(min(size, MOST_LINES))
+
+    def show(self, count: int) -> None:
+        more = [_text(f"… and {self._size - count:,} more", "dim")] if count < self._size else []
+        self.count, self.lines = count, _lines([*self._draw(count), *more]) if count else []
+
+    @staticmethod
+    def of_sentences(sentences: Sequence[str], style: str = "") -> "Passage":
+        texts = [_text(one_line(each, LINES_OF_A_SENTENCE * _width()), style) for each in sentences]
+        return Passage(len(texts), lambda count: texts[:count])
+
+    @staticmethod
+    def of_table(table: Table, spare: Sequence[str]) -> "Passage":
+        if SUBJECT in table.columns and len(_blocks(_narrower(table), spare)) > 2:
+            return Passage(0, lambda _: ())  # too wide to read at a glance
+        return Passage(len(table.rows), lambda count: _table(table.first(count), spare))
+
+
+def _warnings(opening: outline.Opening) -> list[str]:
+    return [f"! {each.text}" for each in opening.warnings]
+
+
+def _in_brief(summary: Summary, room: int) -> list[str]:
+    opening = outline.opening(summary)
+    spare = [column for column in SPARE if not (summary.ceiling and column in tables.AMOUNTS)]
+    of_table = partial(Passage.of_table, spare=spare)
+    said = [
+        Passage.of_sentences(opening.answer, "bold"),
+        Passage.of_sentences(opening.certainty),
+        Passage.of_sentences(_warnings(opening), "yellow"),
+    ]
+    grounds = list(map(of_table, outline.grounds(summary)))
+    notes = Passage.of_sentences([each.text for each in opening.notes])
+    extras = [notes, *map(of_table, outline.findings(summary))]
+    everything = [*said, *grounds, *extras]
+
+    def shrink(passages: Sequence[Passage], least: int) -> None:
+        for passage in reversed(passages):
+            while passage.count > least and sum(len(each.lines) for each in everything) > room:
+                passage.show(passage.count - 1)
+
+    shrink(extras, 0)
+    for least in (8, 4, 2, 1):
+        shrink([*said[:1], *grounds[:1], *said[1:], *grounds[1:]], least)
+    shrink([*said, *grounds], 0)
+    return [line for each in (*said, *grounds, *extras[1:]) for line in each.lines] + ["", *notes.lines]
+
+
+def _in_full(summary: Summary) -> Iterator[RenderableType]:
+    opening = outline.opening(summary)
+    yield from (_text(each, "bold") for each in opening.answer)
+    yield from map(_text, opening.certainty + opening.further)
+    yield from (_text(each, "yellow") for each in _warnings(opening))
+    for table in (*outline.grounds(summary), *outline.findings(summary), *outline.details(summary)):
+        yield from _table(table)
     yield ""
-    yield from map(_text, (*summary.notes, tables.footer(summary)))
+    yield from (_text(each.text) for each in opening.notes)
 
 
-def print_summary(summary: Summary) -> None:
-    _print(_summary(summary))
+def print_summary(summary: Summary, *, verbose: bool = False) -> None:
+    title = f"{summary.benchmark} against {summary.against}" if summary.against else summary.benchmark
+    head, foot = _lines([_text(title, "dim")]), _lines([_text(outline.footer(summary))])
+    if not verbose:
+        foot += _lines([_text("--verbose prints every table.", "dim")])
     if summary.folder:
-        say(plain(f"Report: {os.path.relpath(Store(summary.folder).report(PAGE))}"))
+        foot.append(plain(f"Report: {os.path.relpath(Store(summary.folder).report(PAGE))}"))
+    room = MOST_LINES - len(head) - len(foot) - 1  # a blank line
+    say(*head, *(_lines(_in_full(summary)) if verbose else _in_brief(summary, room)), *foot)
+
+
+def print_table(table: Table, spare: Sequence[str] = ()) -> None:
+    say(*_lines(_table(table, spare, titled=False)))
 
 
 def print_scoreboard(summaries: Sequence[Summary]) -> None:
-    _print(
-        list(_table(tables.scoreboard(summaries), spare=("Time (s)", "Tokens")))
-        or ["No benchmark has results yet."]
-    )
+    if (table := tables.scoreboard(summaries)).rows:
+        print_table(table, SPARE)
+    else:
+        say("No benchmark has results yet.")

@@ -3,6 +3,7 @@ import re
 import time
 
 import pytest
+from busy_results import busy_results
 from github_server import BOT, PULL_REQUEST, REPOSITORY, TOKEN, GitHub
 from markdown_it import MarkdownIt
 from project import Project
@@ -10,6 +11,9 @@ from project import Project
 from loopscore.errors import BadInput
 from loopscore.github import checkout, comment, workflow
 from loopscore.github.job import ActionInputs
+from loopscore.results.summary import summarize
+from loopscore.views.files import write_reports
+from loopscore.views.templating import markdown
 
 HOSTILE = "@octocat #1 </details><img src=x> [a](https://example.com) | `x`\n# big\n<!-- ::error::x"
 
@@ -79,6 +83,18 @@ def test_the_command_posts_the_verdict_the_table_and_the_spend(ran, github, monk
     ):
         assert part in body
     assert body in (github.folder / "job.md").read_text()
+
+
+def test_the_comment_opens_with_the_decision_and_shows_its_grounds_unfolded(github, tmp_path):
+    data = busy_results(tmp_path / "busy", reads=0)
+    write_reports(data.store, summary := summarize(data))
+    comment([tmp_path / "busy/summary.json"])
+    unfolded = bodies(github)[0].partition("<details>")[0]
+    parts = [
+        *(markdown(summary.decision.reason), "unlikely to be luck", "> - big-model: 4 runs timed out"),
+        *("| plain (baseline) |", "| runs the tests |", "| claimed success |", "Tasks that changed most"),
+    ]
+    assert sorted(parts, key=unfolded.index) == parts
 
 
 def test_each_benchmark_keeps_one_comment_however_many_pages_there_are(github, summary_file):

@@ -1,5 +1,8 @@
+import csv
+import io
 import json
 import re
+from dataclasses import replace
 from html import unescape
 from xml.etree import ElementTree
 
@@ -10,15 +13,18 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from project import Project
 
-from loopscore.figures import dollars, number, percent
+from loopscore.figures import alike, dollars, number, percent
+from loopscore.measures.answer import AnswerMeasure
 from loopscore.measures.grading import Grade
 from loopscore.records import Scored
 from loopscore.results import wording
-from loopscore.results.models import read_summary
+from loopscore.results.models import Summary, read_summary
 from loopscore.results.rows import Spend
 from loopscore.results.summary import summarize
 from loopscore.text import one_line, printable
-from loopscore.views.files import markdown, render, write_reports
+from loopscore.views.files import write_reports
+from loopscore.views.listed import as_csv
+from loopscore.views.templating import markdown, render
 from loopscore.views.terminal import print_summary
 
 NASTY = "[bold]x[/] \x1b[2J\x9b\x00\u202e <b>@ada</b> | #12 ]]> `*"
@@ -34,7 +40,7 @@ def reported(tmp_path, capsys, monkeypatch):
         data = results(all_runs, tmp_path, **options)
         summary = summarize(data)
         write_reports(data.store, summary)
-        print_summary(summary)
+        print_summary(summary, verbose=True)
         files = {path.name: path.read_text() for path in tmp_path.iterdir()}
         return files | {"terminal": capsys.readouterr().out}
 
@@ -42,9 +48,9 @@ def reported(tmp_path, capsys, monkeypatch):
 
 
 def says(texts, phrase):
+    page = re.sub(r'<span class="tag ">([^<]*)</span>', r"(\1)", texts["report.html"].partition("<script")[0])
     return all(
-        phrase in " ".join(unescape(texts[name]).split())
-        for name in ("terminal", "summary.md", "report.html")
+        phrase in " ".join(unescape(text).split()) for text in (texts["terminal"], texts["summary.md"], page)
     )
 
 
@@ -55,17 +61,71 @@ def answered(correctness, missed=()):
     return [Scored(name="Answer", hash="a", value=correctness, passed=not missed, result=result)]
 
 
-def test_the_summary_opens_with_the_verdict_and_then_the_table(reported):
-    plain = [run("plain", "main", n, n % 2, tokens=1000 + 10 * n) for n in range(1, 9)]
-    terse = [run("terse", "main", n, float(n > 2), tokens=600 + 10 * n) for n in range(1, 9)]
-    sentence, _, header = reported(plain + terse)["summary.md"].splitlines()[:3]
-    assert re.fullmatch(
-        r"Against plain, terse uses 38% fewer tokens \(3\d to 4\d%\) and costs 38% less .*; "
-        r"quality is inconclusive .* about \d+ more runs .* \(runCount \d+\) might decide it.*",
-        sentence,
-    )
+def test_the_summary_opens_with_the_decision_and_marks_the_baseline_and_the_choice(reported):
+    texts = reported(runs("plain", [0] * 8) + runs("terse", [1] * 8))
+    assert texts["summary.md"].startswith("Use terse: it passes 100% against 0%")
+    assert texts["terminal"].splitlines()[1].startswith("Use terse: it passes 100% against 0%")
+    assert says(texts, "This is unlikely to be luck.")
+    assert "| plain (baseline) | 0% |  | $0.010 | – |" in texts["summary.md"]
+    assert "| terse (choice) | 100% | better | $0.010 | $0.010 |" in texts["summary.md"]
     columns = "Agent | Variant | Model | Overall | LLM Judge | Checks | Time (s) | Tokens | Lines | Est. cost"
-    assert header == f"| {columns} | Runs | Pass rate | Complexity |"
+    assert f"| {columns} | Runs | Pass rate | Complexity |" in texts["summary.md"]
+
+
+def test_money_that_stands_together_has_one_precision(reported):
+    assert list(map(alike(dollars, [0.12, 0.0684, None, 0]), [0.12, 0.0684])) == ["$0.120", "$0.068"]
+    cheap = [run("b", "main", n, 1, cost=0.03 + n / 100) for n in range(1, 7)]
+    text = reported([run("a", "main", n, 1, cost=0.12 + n / 80) for n in range(1, 7)] + cheap)["summary.md"]
+    assert "| $0.164 |" in text and "| $0.065 |" in text
+
+
+def test_the_total_of_the_questions_leaves_out_other_tasks(reported):
+    unasked = AnswerMeasure(type="answer", expected=["parse"]).grade("load").as_measurement()
+    unasked.type = "answer"
+    wrong = [Scored(name="Answer", hash="a", value=0, passed=False, result=unasked)]
+    text = reported(runs("a", [1, 1], "coding") + runs("a", [0, 0], "question", measures=wrong))["summary.md"]
+    assert re.findall(r"\| Total \| a \| (\S+)", text) == ["0/2", "0/2"]
+    assert "Files" not in text and "Symbols" not in text
+
+
+def test_hard_questions_stand_apart_and_amounts_lead_where_the_control_passes_everything(tmp_path):
+    all_runs = [
+        run(variant, task, n, 1, measures=answered(1), tokens=tokens + n)
+        for variant, tokens in (("control", 2000), ("indexed", 1000))
+        for task in ("easy", "easy too", "tricky")
+        for n in (1, 2, 3)
+    ]
+    data = results(all_runs, tmp_path)
+    data.tasks[2] = replace(data.tasks[2], hard=True)
+    summary = summarize(data)
+    text = render("summary.md", summary)
+    assert text.startswith(markdown(summary.ceiling)) and text.count(markdown(summary.ceiling)) == 1
+    assert "| Variant | Tokens | Est. cost | Time (s) | Pass rate |" in text and "| 1,002 (-50%) |" in text
+    assert "| Hard questions | indexed | 3/3 |" in text and "| Other questions | indexed | 6/6 |" in text
+    assert text.index("| tricky (hard) |") < text.index("| easy |")
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.sampled_from([*'=+-@;,"\t\r\n a1', "＝"]), min_size=1).map("".join))
+def test_no_text_in_the_spreadsheet_is_a_formula(text):
+    made = run(text, text, 1, "error", message=text, failed_tests=[text, text])
+    written = as_csv(Summary.model_construct(runs=[made], rules=[]))
+    for separator in ",;":
+        cells = [cell for row in csv.reader(io.StringIO(written), delimiter=separator) for cell in row]
+        assert not any(cell.lstrip().startswith((*"=+-@", "＝")) for cell in cells)
+
+
+def test_the_spreadsheet_has_a_row_for_each_run_and_leaves_the_unknown_empty(reported):
+    first, second = csv.DictReader(
+        io.StringIO(
+            reported([run("a", "x", 1, 0, complexity=-2), *runs("a", ["error", "skipped"], "x", 2)])[
+                "runs.csv"
+            ]
+        )
+    )
+    columns = ("variant", "repeat", "passed", "cost", "total_tokens", "complexity")
+    assert [first[name] for name in columns] == ["a", "1", "false", "0.01", "1000", "-2"]
+    assert [second[name] for name in columns] == ["a", "2", "", "", "", ""]
 
 
 def test_summary_json_has_the_promised_keys_and_null_for_the_unknown(reported, tmp_path):

@@ -9,10 +9,15 @@
     </properties>
 {% for run in summary.runs if run.variant == variant.name and run.status != "skipped" %}
     <testcase classname="{{ summary.benchmark }}.{{ run.variant }}" name="{{ run.task }} ({{ run.repeat }})"{% if run.seconds is not none %} time="{{ '%.3f' % run.seconds }}"{% endif %}>
-{% if run.status in ("error", "pending") %}
-      <{{ "error" if run.status == "error" else "skipped" }} message="{{ run.message or run.status }}"/>
-{% elif not run.passed %}
-      <failure type="{{ run.status }}" message="{{ run.message or 'Not met: ' + run.failed_measures | join(', ') if run.message or run.failed_measures else run.status }}">{{ run.dir or "" }}</failure>
+{% if not run.passed %}
+{% set element = {"error": "error", "pending": "skipped"}.get(run.status, "failure") %}
+{% set reason = failures.reason(run) %}
+      <{{ element }}{% if element == "failure" %} type="{{ run.status }}"{% endif %} message="{{ reason }}">{{ [
+        reason,
+        failures.failure(run),
+        run.causes and "Causes: " ~ run.causes | join(", "),
+        run.dir and "Stored in " ~ run.dir,
+      ] | select | join("\n\n") }}</{{ element }}>
 {% endif %}
     </testcase>
 {% endfor %}

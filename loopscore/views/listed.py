@@ -1,0 +1,123 @@
+"""The runs as rows: for the page's list, and for a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from loopscore.figures import UNKNOWN, alike, dollars, marked, number, seconds, whole
+from loopscore.results.metrics import METRICS, RULE
+from loopscore.results.models import Summary
+from loopscore.results.rows import Result
+from loopscore.text import one_line
+from loopscore.views.evidence import TOKEN_KINDS, Packed
+from loopscore.views.failures import outcome, reason
+
+FACETS = {
+    "variant": "Variant",
+    "task": "Task",
+    "status": "Result",
+    "cause": "Cause",
+    "flag": "Flag",
+    "rule": "Broke the rule",
+    "kept": "Kept the rule",
+    "check": "Failed the check",
+    "test": "Failed the test",
+    "question": "Question",
+    "tool": "MCP tool",
+}
+FIGURES: dict[str, Callable[[float], str]] = {
+    "overall": number,
+    "seconds": lambda value: f"{seconds(value)} s",
+    "tokens": whole,
+    "cost": dollars,
+}
+# A spreadsheet may be set to split cells at semicolons, so each of those may start one.
+FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@＝＋－＠])')
+
+
+def selected(summary: Summary) -> list[Result]:
+    return [run for run in summary.runs if run.status != "skipped"]
+
+
+def _facets(run: Result, is_hard: bool) -> dict[str, list[str]]:
+    has_failed = run.passed is False
+    return {
+        "variant": [run.variant],
+        "task": [run.task],
+        "status": [outcome(run), "did not pass"] if has_failed else [outcome(run)],
+        "cause": (run.causes or ["other"]) if has_failed else [],
+        "flag": run.flags,
+        "rule": [name for name, is_kept in run.rules.items() if is_kept is False],
+        "kept": [name for name, is_kept in run.rules.items() if is_kept],
+        "check": [name for name, has_passed in run.check_results.items() if not has_passed],
+        "test": run.failed_tests,
+        "question": ["hard" if is_hard else "other"] if run.answer else [],
+        "tool": [tool for tool in run.tool_calls or () if "/" in tool],
+    }
+
+
+def for_the_page(summary: Summary, evidence: Mapping[str, Packed]) -> dict[str, Any]:
+    runs, hard = selected(summary), {task.name for task in summary.tasks if task.hard}
+    shows = {name: alike(show, map(METRICS[name].of, runs)) for name, show in FIGURES.items()}
+
+    def row(run: Result) -> dict[str, Any]:
+        values, packed = {name: METRICS[name].of(run) for name in FIGURES}, evidence.get(run.label)
+        return {
+            **{name: getattr(run, name) for name in ("label", "variant", "task", "repeat", "passed", "dir")},
+            **values,
+            "status": outcome(run),
+            "why": reason(run) + (" It passed on retry." if run.passed_on_retry else ""),
+            "figures": [
+                UNKNOWN if value is None else marked(shows[name](value), name in run.estimated)
+                for name, value in values.items()
+            ],
+            "facets": {facet: names for facet, names in _facets(run, run.task in hard).items() if names},
+            "evidence": packed and packed.id,
+            "whole": bool(packed and packed.is_whole),
+        }
+
+    rows = list(map(row, runs))
+    values = {f: list(dict.fromkeys(name for r in rows for name in r["facets"].get(f, ()))) for f in FACETS}
+    return {
+        "runs": rows,
+        "facets": {facet: {"title": title, "values": values[facet]} for facet, title in FACETS.items()},
+        "figures": {name: METRICS[name].title for name in FIGURES},
+        "agents": {variant.name: variant.agent for variant in summary.variants},
+        "baselines": {variant.name: variant.baseline for variant in summary.variants},
+        "against": summary.against,
+        "shortened": sum(bool(each["dir"]) and not each["whole"] for each in rows),
+    }
+
+
+def _spreadsheet_cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list):
+        value = "; ".join(value)
+    return FORMULA.sub(r"\1'", one_line(value)) if isinstance(value, str) else value
+
+
+def _spreadsheet_row(run: Result, rules: Sequence[str]) -> dict[str, object]:
+    def fields(*names: str) -> dict[str, object]:
+        return {name: getattr(run, name) for name in names}
+
+    return {
+        **fields("variant", "task", "repeat", "status", "passed", "overall", "judge", "checks", "seconds"),
+        **fields("cost", "judge_cost", "lines", "complexity"),
+        **{f"{kind}_tokens": run.tokens and getattr(run.tokens, kind) for kind in TOKEN_KINDS},
+        "estimated": run.tokens and run.tokens.estimated,
+        "why": reason(run),
+        **fields("causes", "flags", "failed_tests"),
+        **{RULE + name: run.rules.get(name) for name in rules},
+        **fields("reused", "dir"),
+    }
+
+
+def as_csv(summary: Summary) -> str:
+    text, rules = io.StringIO(), [rule.name for rule in summary.rules]
+    rows = [_spreadsheet_row(run, rules) for run in selected(summary)]
+    lines: list[Iterable[object]] = [*rows[:1], *(row.values() for row in rows)]
+    csv.writer(text).writerows(map(_spreadsheet_cell, line) for line in lines)
+    return text.getvalue()
