@@ -66,6 +66,7 @@ OPTIONS = {
         "--sandbox", type=click.Choice(["required", "auto", "off"]), help="Overrides options.sandbox."
     ),
     "cluster": click.option("--cluster", metavar="ADDRESS", help="Send runs to this Dask scheduler."),
+    "verbose": click.option("--verbose", is_flag=True, help="Print every table and note."),
     "target": click.option("--target", metavar="TASK", help="Make just this one of `plan --tasks`."),
 }
 FILE = click.argument("file", type=find)

@@ -13,14 +13,14 @@ from loopscore.views.terminal import print_summary
 @click.command(cls=Guarded)
 @FILE
 @options(*OPTIONS)
-def run(file: Path, **choices: Any) -> int:
+def run(file: Path, verbose: bool, **choices: Any) -> int:
     """Do what is missing, then report."""
     try:
         summary = api.run(file, **choices)
     except api.RunInterrupted as interrupted:
         summary = interrupted.summary
     if summary.folder:
-        print_summary(summary)
+        print_summary(summary, verbose=verbose)
     else:
         problems = [
             *filter(None, (each.message for each in summary.runs if each.status == "error")),

@@ -47,7 +47,7 @@ class AnswerMeasure(Measure):
         return grade(Reader(self.expected, self.files, self.symbols), message, question)
 
     def succeeded(self, found: Grade) -> bool:
-        reached = all(getattr(found, figure) >= least for figure, least in self.thresholds)
+        reached = all(value >= getattr(self.thresholds, name) for name, value in found.figures.items())
         return reached and not found.unfinished
 
     def score(self, found: Measurement) -> Score:
@@ -61,10 +61,7 @@ class AnswerMeasure(Measure):
     @classmethod
     def details(cls, found: Measurement, output: str) -> list[Detail]:
         graded = Grade.of(found)
-        figures = (
-            f"correctness {graded.correctness:.2f}, precision {graded.precision:.2f}, "
-            f"files {graded.file_coverage:.2f}, symbols {graded.symbol_coverage:.2f}"
-        )
+        figures = ", ".join(f"{name.replace('_', ' ')} {value:.2f}" for name, value in graded.figures.items())
         if graded.unfinished:
             figures += "; it says that it did not finish"
         lists = {"missed": graded.missed, "extra": graded.extra}

@@ -70,11 +70,15 @@ class Line:
 class Grade(Record):
     correctness: float
     precision: float
-    file_coverage: float
-    symbol_coverage: float
+    file_coverage: float | None = None  # None: no file was asked for
+    symbol_coverage: float | None = None
     missed: list[str]
     extra: list[str]
     unfinished: bool = Field(False, exclude=True)  # by its own account
+
+    @property
+    def figures(self) -> dict[str, float]:
+        return {name: value for name in FIGURES if (value := getattr(self, name)) is not None}
 
     @property
     def f1(self) -> float:
@@ -91,7 +95,8 @@ class Grade(Record):
         """With the lines that any of them missed or added."""
         if not grades:
             return None
-        figures = {name: fmean(getattr(each, name) for each in grades) for name in FIGURES}
+        known = {name: [each.figures[name] for each in grades if name in each.figures] for name in FIGURES}
+        figures = {name: fmean(values) for name, values in known.items() if values}
         lines = {
             kind: list(dict.fromkeys(line for each in grades for line in getattr(each, kind)))
             for kind in LISTS
@@ -100,7 +105,7 @@ class Grade(Record):
 
     def as_measurement(self) -> Measurement:
         items = [Item(name=line, outcome=kind) for kind in LISTS for line in getattr(self, kind)]
-        values = self.model_dump(include=set(FIGURES)) | ({"unfinished": 1} if self.unfinished else {})
+        values = self.model_dump(include=set(self.figures)) | ({"unfinished": 1} if self.unfinished else {})
         return Measurement(values=values, items=items)
 
 
@@ -440,5 +445,5 @@ def _owners(word: str) -> list[str]:
     return [] if PATH.search(_trim(word)) else word.split(".")
 
 
-def _share(wanted: set[str], named: set[str | None]) -> float:
-    return len(wanted & named) / len(wanted) if wanted else 1
+def _share(wanted: set[str], named: set[str | None]) -> float | None:
+    return len(wanted & named) / len(wanted) if wanted else None
