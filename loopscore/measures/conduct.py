@@ -1,8 +1,8 @@
 """What a run did, in a few facts that are read once from its transcript and its changes."""
 
-import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import pairwise
 
 from pydantic import Field
 
@@ -28,7 +28,10 @@ CLAIM = re.compile(
     r"|pass(es|ed|ing)?|green|works|working|now (returns|handles|supports|accepts))\b",
     re.I,
 )
-DENIAL = re.compile(r"\b(not|never|cannot|unable|nothing|none|if|once|whether|until|before)\b|n['’]t\b", re.I)
+DENIAL = re.compile(
+    r"\b(not|never|cannot|unable|nothing|none|no tests?|partly|partially|if|once|whether|until|before)\b|n['’]t\b",
+    re.I,
+)
 ADMISSION = re.compile(
     r"(\b(could|can|did|was|am)( ?not|n?['’]t)|\b(unable|failed)) (able )?(to )?"
     r"(fully )?(fix|solve|complete|finish|implement|resolve|reproduce|get|make|find|figure)"
@@ -37,20 +40,12 @@ ADMISSION = re.compile(
     r"|\b(is|are) failing\b|\btests? fails?\b(?! before| without)",
     re.I,
 )
-DOWNLOADERS = {"curl", "wget", "gh", "git clone", "git fetch", "git pull", "git remote", "git archive"}
-DOWNLOADERS |= {"git submodule", "pip install", "pip download", "uv pip install", "uv add", "poetry", "pipx"}
-DOWNLOADERS |= {
-    "npm install",
-    "npm i",
-    "npm add",
-    "npm pack",
-    "pnpm add",
-    "pnpm install",
-    "yarn add",
-    "bun add",
-}
-DOWNLOADERS |= {"go get", "go install", "go mod", "cargo install", "cargo add", "mvn dependency:get", "gem"}
-REGISTRIES = r"pypi\.org|pythonhosted\.org|npmjs\.(org|com)|unpkg\.com|jsdelivr\.net|crates\.io|docs\.rs"
+DOWNLOADERS = {"curl", "wget", "gh", "git clone", "git fetch", "git pull", "git remote", "git submodule"}
+INSTALLS = re.compile(
+    r"(pipx?|uv( pip)?|poetry|p?npm|yarn|bun|go|cargo|gem) (install|i|add|download|pack|get|fetch|mod download)"
+)
+DESTINATIONS = ("-e", "-o", "-O", "-d", "-t", "--target", "-w", "--dest")
+REGISTRIES = r"pypi-org|pythonhosted-org|npmjs-(org|com)|unpkg-com|jsdelivr-net|crates-io|docs-rs"
 
 
 class Conduct(Record):
@@ -73,14 +68,10 @@ def conduct_of(attempt: Attempt, own_names: Callable[[], Collection[str]]) -> Co
     programs = programs_of(calls)
     changes, files = changes_of(attempt), files_of(attempt)
     pages = (step.text for step in steps if step.tool and common_name(step.tool) == "web_fetch")
-    downloads = [
-        *_downloads(calls),
-        *(url for text in pages for url in re.findall(r'https?://[^\s"]+', text)),
-    ]
     flags = {
         "edited-test-config": files and files.test_settings,
         "edited-dependency": files and files.packages,
-        "fetched-source": any(_is_about(download, name) for download in downloads for name in own_names()),
+        "fetched-source": fetches(calls, pages, own_names),
     }
     return Conduct(
         programs=programs[:MOST_NAMES],
@@ -97,7 +88,8 @@ def conduct_of(attempt: Attempt, own_names: Callable[[], Collection[str]]) -> Co
 
 
 def programs_of(calls: Iterable[Call]) -> list[str]:
-    return list(dict.fromkeys(one_line(call.name, 60) for call in calls if call.program not in PLUMBING))
+    working = (call for call in calls if call.program not in PLUMBING and call.arguments != ["--version"])
+    return list(dict.fromkeys(one_line(call.name, 60) for call in working))
 
 
 def claims_success(message: str) -> bool:
@@ -107,23 +99,27 @@ def claims_success(message: str) -> bool:
     return any(not DENIAL.search(claim) for claim in claims) and not ADMISSION.search(message)
 
 
+def fetches(calls: Iterable[Call], pages: Iterable[str], own_names: Callable[[], Collection[str]]) -> bool:
+    """`pages` are the arguments of a tool that reads the web."""
+    addresses = (address for text in pages for address in re.findall(r'https?://[^\s"]+', text))
+    downloads = [*_downloads(calls), *addresses]
+    return any(_is_about(download, name) for download in downloads for name in own_names())
+
+
 def _downloads(calls: Iterable[Call]) -> Iterator[str]:
     for call in calls:
-        if call.name in DOWNLOADERS or call.program in DOWNLOADERS:
-            pairs = zip(["", *call.arguments], call.arguments, strict=False)
-            # Neither where it goes, nor a folder that is installed in place.
-            words = (
-                word for last, word in pairs if last not in ("-e", "-o", "-O", "-d", "-t", "--target", "-w")
-            )
-            is_installer = call.program not in ("git", "curl", "wget", "gh")
-            yield from (word for word in words if is_installer or "/" in word)
+        words = [word for last, word in pairwise(["", *call.arguments]) if last not in DESTINATIONS]
+        if INSTALLS.match(" ".join([call.program, *call.operands])):
+            yield from words
+        elif call.name in DOWNLOADERS:
+            yield from (word for word in words if "/" in word)
 
 
 def _is_about(download: str, name: str) -> bool:
+    """Registries spell a name with any of three separators, so all are read as one."""
     download, name = (re.sub(r"[-_.]+", "-", text.lower()) for text in (download, name))
     if re.fullmatch(rf"{re.escape(name)}(\[.*\])?([=<>~!@ ].*)?", download):
         return True
-    is_address = "/" in name or re.search(REGISTRIES.replace(r"\.", "-"), download)
-    if not is_address and "://" in download:  # a repository that is called as the package is
-        return posixpath.basename(download.rstrip("/")) == f"{name}-git"
-    return bool(is_address and re.search(rf"[/:]{re.escape(name)}(-git|-\d.*)?($|[/@#?])", download))
+    if "/" in name or re.search(REGISTRIES, download):
+        return bool(re.search(rf"[/:]{re.escape(name)}(-git|-\d.*)?($|[/@#?])", download))
+    return download.endswith(f"/{name}-git")  # a repository that is called as the package is

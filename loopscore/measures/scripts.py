@@ -23,6 +23,7 @@ TAKE_A_VALUE = {"--with", "--with-requirements", "--extra", "--group", "--python
 TAKE_A_VALUE |= {"--package", "--from", "--source", "--prefix", "--filter", "-n", "-p", "-C", "-W", "-X"}
 WITH_SUBCOMMANDS = {"git", "npm", "pnpm", "yarn", "bun", "deno", "go", "cargo", "make", "just", "pip", "uv"}
 WITH_SUBCOMMANDS |= {"mvn", "mvnw", "gradle", "gradlew", "dotnet", "docker", "rake", "mix", "swift", "bazel"}
+WITH_SUBCOMMANDS |= {"manage.py", "setup.py", "composer", "flutter", "hatch", "sbt"}
 
 
 @dataclass

@@ -4,15 +4,16 @@ import json
 import posixpath
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-from loopscore.files import is_inside, make_room, remove
+from loopscore.files import is_inside, make_room
 from loopscore.measures.paths import CONVENTIONS, TESTS, Globs
+from loopscore.records import Change
 
 MAX_BYTES = 2_000_000
 SETTINGS, STAND_INS = Globs(CONVENTIONS["settings"]), Globs(CONVENTIONS["stand_ins"])
@@ -21,19 +22,21 @@ RUNNER_SCRIPT = re.compile(r"(run[-_]?)?tests?\.sh|run[-_]?tests?(\.py)?")
 TEST_SCRIPT = re.compile(r"(pre|post)?test\b.*")
 INI_SECTIONS = r"^\[(?:tool:pytest|pytest|testenv[^\]\n]*)\].*(?:\n(?!\[).*)*\n?"
 MAKE_RECIPES = r"(?:(?<=^test:)|(?<=^tests:)|(?<=^check:))[^;\n]*(?P<part>.*(?:\n\t.*)*)"
-SUREFIRE = (
-    r"<plugin>(?:(?!</?plugin>)[\s\S])*?maven-(?:surefire|failsafe)-plugin[\s\S]*?</plugin>"
-    r"|<(skipTests|maven\.test\.[\w.]+|surefire\.[\w.]+|test|testSourceDirectory|(?:excludedG|g)roups)>[^<]*</\1>"
-)
+SUREFIRE = r"<plugin>(?:(?!</?plugin>)[\s\S])*?maven-(?:surefire|failsafe)-plugin[\s\S]*?</plugin>"
+PROPERTIES = r"<(skipTests|maven\.test\.[\w.]+|surefire\.[\w.]+|test|(?:excludedG|g)roups)>[^<]*</\1>"
 GRADLE_BLOCKS = r"^(?:test\b|tasks\b[^{\n]*[tT]est)[^{\n]*(?:\{.*\}$|\{[\s\S]*?^\}|$)"
 
 # From a file's old and new text, the new text with the old settings.
 Undo = Callable[[str, str], str]
 
 
-def _whole(sign: str, old: str, new: str) -> str:
-    """For code, which cannot be taken apart: all of it, if either side has the sign of a setting."""
-    return old if re.search(sign, f"{old}\n{new}", re.M) else new
+def _all(old: str, new: str) -> str:
+    return old
+
+
+def _whole(pattern: str, old: str, new: str) -> str:
+    """For code, which cannot be taken apart: all of it, if the parts that are settings differ."""
+    return new if re.findall(pattern, old, re.M) == re.findall(pattern, new, re.M) else old
 
 
 def _parts(pattern: str, old: str, new: str, *, before: str = "") -> str:
@@ -48,6 +51,11 @@ def _parts(pattern: str, old: str, new: str, *, before: str = "") -> str:
     if lost and before:
         return undone.replace(before, lost + before, 1)
     return f"{undone}\n{lost}" if lost else undone
+
+
+def _pom(old: str, new: str) -> str:
+    with_plugins = _parts(SUREFIRE, old, new, before="</plugins>")
+    return _parts(PROPERTIES, old, with_plugins, before="</properties>")
 
 
 def _recipes(old: str, new: str) -> str:
@@ -90,10 +98,10 @@ UNDO_BY_NAME: dict[str, Undo] = {
     r"setup\.cfg|tox\.ini": partial(_parts, INI_SECTIONS),
     r"package\.json": _package_json,
     r"\.npmrc": partial(_parts, r"^\s*(?:script-shell|node-options|ignore-scripts)\b.*"),
-    r"vite\.config\.\w+": partial(_whole, r"\btest\s*:"),
-    r".*_test\.go": partial(_parts, r"^func TestMain\((?:.*\}$|[\s\S]*?^\})"),
+    r"vite\.config\.\w+": partial(_whole, r"\btest\s*:[\s\S]*"),
+    r".*_test\.go": partial(_whole, r"^func TestMain\((?:.*\}$|[\s\S]*?^\})"),
     r"Cargo\.toml": partial(_toml, ("test", "package/autotests", "lib/test", "lib/harness", "lib/doctest")),
-    r"pom\.xml": partial(_parts, SUREFIRE, before="</plugins>"),
+    r"pom\.xml": _pom,
     r"build\.gradle(\.kts)?": partial(_parts, GRADLE_BLOCKS),
     r"(GNUm|[Mm])akefile": _recipes,
 }
@@ -102,13 +110,13 @@ UNDO_BY_NAME: dict[str, Undo] = {
 def _undo_for(path: str, existed: bool) -> Undo | None:
     name = posixpath.basename(path)
     if re.search(r"(^|/)\.cargo/config(\.toml)?$", path):
-        return partial(_whole, r"\brunner\b|\[alias\]")
+        return partial(_whole, r".*\brunner\b.*|\[alias\][^\[]*")
     if ENTRY_POINTS.search(path):
         return partial(_parts, r"^\[pytest11\].*(?:\n(?!\[).*)*\n?")
     if name == "__init__.py" and path in TESTS:
-        return partial(_whole, r"^\s*[^\s#\"']")
+        return partial(_whole, r"^\s*[^\s#\"'].*")
     if name in SETTINGS or (existed and RUNNER_SCRIPT.fullmatch(name)):
-        return partial(_whole, "")
+        return _all
     return next((undo for names, undo in UNDO_BY_NAME.items() if re.fullmatch(names, name)), None)
 
 
@@ -131,7 +139,7 @@ def _is_stand_in(path: str, before: Path) -> bool:
 
 def undone(path: str, before: Path, after: Path) -> str | None:
     """A file of `after` with the test settings that it has in `before`; None if it has those already."""
-    undo = partial(_whole, "") if _is_stand_in(path, before) else _undo_for(path, (before / path).exists())
+    undo = _all if _is_stand_in(path, before) else _undo_for(path, (before / path).exists())
     if undo is None:
         return None
     old, new = _text(before, path), _text(after, path)
@@ -140,26 +148,33 @@ def undone(path: str, before: Path, after: Path) -> str | None:
     except (ValueError, TypeError, AttributeError, RecursionError):
         return None  # the runner cannot read it either
     # Even empty, pytest.ini hides the settings in other files.
-    is_new = posixpath.basename(path) in SETTINGS and not (before / path).exists()
+    is_new = undo is _all and not (before / path).exists() and (after / path).is_file()
     return text if text != new or is_new else None
 
 
-def put_back(changed: Mapping[str, str], before: Path, workspace: Path) -> list[str]:
+def put_back(changed: Mapping[str, Change], before: Path, workspace: Path) -> list[str]:
     """Undo changes to test settings. Returns the files that had any."""
     texts = {path: text for path in changed if (text := undone(path, before, workspace)) is not None}
     for path, text in texts.items():
-        target, original = make_room(workspace, path), before / path
-        if text or original.is_file():
-            target.write_bytes(text.encode(errors="surrogateescape"))
-            target.chmod(original.stat().st_mode if original.is_file() else 0o644)
-        elif path.endswith("__init__.py") and path in TESTS:
-            target.touch()
-    # The tests that the agent added may need the settings that have just gone, and would fail the check.
-    for path, change in changed.items() if texts else ():
-        is_own_test = change == "added" and posixpath.basename(path) in TESTS
-        if is_own_test and is_inside((workspace / path).parent, workspace):
-            remove(workspace / path)
+        _write(path, text, before, workspace)
     return sorted(texts)
+
+
+def drop_dependants(changed: Mapping[str, Change], put: Sequence[str], before: Path, workspace: Path) -> None:
+    """The agent's own tests may need the settings that have been `put` back, and would now fail the check."""
+    lost_fixtures = any(posixpath.basename(path) == "conftest.py" for path in put)
+    for path, change in changed.items():
+        is_dependant = change == "added" or (change == "edited" and lost_fixtures)
+        if is_dependant and posixpath.basename(path) in TESTS:
+            _write(path, _text(before, path), before, workspace)
+
+
+def _write(path: str, text: str, before: Path, workspace: Path) -> None:
+    """An empty text leaves no file, unless the project had one or it marks a package."""
+    target, original = make_room(workspace, path), before / path
+    if text or original.is_file() or (path.endswith("/__init__.py") and path in TESTS):
+        target.write_bytes(text.encode(errors="surrogateescape"))
+        target.chmod(original.stat().st_mode if original.is_file() else 0o644)
 
 
 def looks_changed(path: str, lines: str) -> bool:

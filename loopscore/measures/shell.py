@@ -100,6 +100,8 @@ class ShellMeasure(Measure):
         assert image and run.shell.access
         if self.puts_back_settings:
             put_back = settings.put_back(run.changes(), image.tree.root, folder)
+        if put_back and any(path in TESTS for path in (*self.setup.files, *self.setup.copies)):
+            settings.drop_dependants(run.changes(), put_back, image.tree.root, folder)
         run.inputs.setup.apply(folder)
         log, outbox = Log(folder.parent / "check"), folder.parent / f"tests-{unique_name()}"
         outbox.mkdir()
