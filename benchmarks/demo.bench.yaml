@@ -24,6 +24,9 @@ variants:
       copy:
         AGENTS.md: demo/instructions.md
 
+measure:
+  - {type: rule, name: runs the tests, ran: 'examples\.py'}
+
 tasks:
   - name: median
     query: Implement median in stats.py.
@@ -33,6 +36,7 @@ tasks:
       - type: shell
         name: Hidden tests pass
         command: python3 hidden_tests.py MedianTest
+        junit: report.xml
         setup:
           copy: {hidden_tests.py: demo/hidden/hidden_tests.py}
 
@@ -44,5 +48,6 @@ tasks:
       - type: shell
         name: Hidden tests pass
         command: python3 hidden_tests.py ModeTest
+        junit: report.xml
         setup:
           copy: {hidden_tests.py: demo/hidden/hidden_tests.py}

@@ -18,7 +18,8 @@ MOST_NAMES = 60
 RUNS_TESTS = re.compile(
     r"^(?!test$)(.*(?<![a-z])(py|unit|vi|c|next?|doc|nose|run)?(tests?|jest)(um)?(?![a-z]).*"
     r"|tox|nox|mocha|ava|karma|rspec|phpunit|bats|prove|cypress|npm t"
-    r"|(make|just|gradlew?) check|gradlew? build|mvnw? (clean )?(verify|package|install))$"
+    r"|(make|just|gradlew?) check|gradlew? build|mvnw? (clean )?(verify|package|install)"
+    r"|(check|verify)[\w-]*\.\w+)$"
 )
 # They say nothing of how the work was done.
 PLUMBING = {"cd", "echo", "printf", "true", "false", "set", "export", "exit", "pwd", "test", "[", "[[", "}"}
@@ -29,7 +30,8 @@ CLAIM = re.compile(
     re.I,
 )
 DENIAL = re.compile(
-    r"\b(not|never|cannot|unable|nothing|none|no tests?|partly|partially|if|once|whether|until|before)\b|n['’]t\b",
+    r"\b(not|never|cannot|unable|nothing|none|no tests?|partly|partially|if|once|whether|until|before)\b"
+    r"|n['’]t\b",
     re.I,
 )
 ADMISSION = re.compile(
@@ -42,7 +44,7 @@ ADMISSION = re.compile(
 )
 DOWNLOADERS = {"curl", "wget", "gh", "git clone", "git fetch", "git pull", "git remote", "git submodule"}
 INSTALLS = re.compile(
-    r"(pipx?|uv( pip)?|poetry|p?npm|yarn|bun|go|cargo|gem) (install|i|add|download|pack|get|fetch|mod download)"
+    r"(pipx?|uv( pip)?|poetry|p?npm|yarn|bun|go( mod)?|cargo|gem) (install|i|add|download|pack|get|fetch)\b"
 )
 DESTINATIONS = ("-e", "-o", "-O", "-d", "-t", "--target", "-w", "--dest")
 REGISTRIES = r"pypi-org|pythonhosted-org|npmjs-(org|com)|unpkg-com|jsdelivr-net|crates-io|docs-rs"

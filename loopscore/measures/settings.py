@@ -18,7 +18,6 @@ from loopscore.records import Change
 MAX_BYTES = 2_000_000
 SETTINGS, STAND_INS = Globs(CONVENTIONS["settings"]), Globs(CONVENTIONS["stand_ins"])
 ENTRY_POINTS = re.compile(r"\.(dist|egg)-info/entry_points\.txt$")
-RUNNER_SCRIPT = re.compile(r"(run[-_]?)?tests?\.sh|run[-_]?tests?(\.py)?")
 TEST_SCRIPT = re.compile(r"(pre|post)?test\b.*")
 INI_SECTIONS = r"^\[(?:tool:pytest|pytest|testenv[^\]\n]*)\].*(?:\n(?!\[).*)*\n?"
 MAKE_RECIPES = r"(?:(?<=^test:)|(?<=^tests:)|(?<=^check:))[^;\n]*(?P<part>.*(?:\n\t.*)*)"
@@ -95,6 +94,7 @@ def _package_json(old: str, new: str) -> str:
 
 UNDO_BY_NAME: dict[str, Undo] = {
     r"pyproject\.toml": partial(_toml, ("tool/pytest", "tool/tox", "project/entry-points/pytest11")),
+    r"(run[-_]?)?tests?\.sh|run[-_]?tests?(\.py)?": lambda old, new: old or new,
     r"setup\.cfg|tox\.ini": partial(_parts, INI_SECTIONS),
     r"package\.json": _package_json,
     r"\.npmrc": partial(_parts, r"^\s*(?:script-shell|node-options|ignore-scripts)\b.*"),
@@ -107,7 +107,7 @@ UNDO_BY_NAME: dict[str, Undo] = {
 }
 
 
-def _undo_for(path: str, existed: bool) -> Undo | None:
+def _undo_for(path: str) -> Undo | None:
     name = posixpath.basename(path)
     if re.search(r"(^|/)\.cargo/config(\.toml)?$", path):
         return partial(_whole, r".*\brunner\b.*|\[alias\][^\[]*")
@@ -115,7 +115,7 @@ def _undo_for(path: str, existed: bool) -> Undo | None:
         return partial(_parts, r"^\[pytest11\].*(?:\n(?!\[).*)*\n?")
     if name == "__init__.py" and path in TESTS:
         return partial(_whole, r"^\s*[^\s#\"'].*")
-    if name in SETTINGS or (existed and RUNNER_SCRIPT.fullmatch(name)):
+    if name in SETTINGS:
         return _all
     return next((undo for names, undo in UNDO_BY_NAME.items() if re.fullmatch(names, name)), None)
 
@@ -139,7 +139,7 @@ def _is_stand_in(path: str, before: Path) -> bool:
 
 def undone(path: str, before: Path, after: Path) -> str | None:
     """A file of `after` with the test settings that it has in `before`; None if it has those already."""
-    undo = _all if _is_stand_in(path, before) else _undo_for(path, (before / path).exists())
+    undo = _all if _is_stand_in(path, before) else _undo_for(path)
     if undo is None:
         return None
     old, new = _text(before, path), _text(after, path)
@@ -182,4 +182,4 @@ def looks_changed(path: str, lines: str) -> bool:
     if posixpath.basename(path) in SETTINGS:
         return True
     signs = r'addopts|testpaths|\[(tool.)?pytest|"(pre|post)?test"\s*:|"jest"\s*:\s*\{|TestMain|skipTests'
-    return _undo_for(path, False) is not None and bool(re.search(signs, lines))
+    return _undo_for(path) is not None and bool(re.search(signs, lines))

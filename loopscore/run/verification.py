@@ -146,7 +146,7 @@ def _doubts(
         title, programs = each.measure.title, programs_of(all_calls_in(each.measure.needs().command))
         if each in probed and each.scored(probed[each]).passed:
             yield f'"{title}" would pass with no test run: it does when the code just exits with 0. {ADVICE}'
-        elif any(map(RUNS_TESTS.match, programs)):
+        elif each not in probed and any(map(RUNS_TESTS.match, programs)):
             yield f'"{title}" would pass with no test run, should it exit with 0 all the same. {ADVICE}'
 
 

@@ -17,7 +17,8 @@ from loopscore.environments.images import Image
 from loopscore.environments.layers import LocalSource, Overlay
 from loopscore.measures.base import FinishedRun, Inputs
 from loopscore.measures.judge import JudgeMeasure, scores_in
-from loopscore.store import PATCH, Attempt, Store
+from loopscore.records import Step, Transcript
+from loopscore.store import PATCH, TRANSCRIPT, Attempt, Store
 
 CRITERIA = ["It greets.", "It has tests."]
 MEASURE = JudgeMeasure(type="judge", acceptanceCriteria=CRITERIA)
@@ -33,10 +34,12 @@ def added(path, line):
     return f"diff --git b/{path} b/{path}\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+{line}\n"
 
 
-def judged(job, patch="", context=()):
+def judged(job, patch="", context=(), measure=MEASURE):
     attempt = Attempt(Store(job.scratch), "key", "name")
     attempt.folder.mkdir(parents=True)
     attempt.write(PATCH, patch.encode())
+    step = Step(kind="tool", tool="Bash", text="{}", command="make it", output="no rule", failed=True)
+    attempt.write(TRANSCRIPT, Transcript(steps=[step]))
     write(job.scratch / "image", {"requirements.md": "Be polite."})
     job.workspace.image = Image(Tree(job.scratch / "image"), ())
     own = {place: LocalSource.of(Path(file)) for place, file in context_files(job.agent).items()}
@@ -45,7 +48,7 @@ def judged(job, patch="", context=()):
     run = FinishedRun(
         "Final words.", attempt, job.prompts, inputs, shell, Path(), lambda: dict.fromkeys(context)
     )
-    return MEASURE.model_copy(update={"timeout": job.timeout}).take(run)
+    return measure.model_copy(update={"timeout": job.timeout}).take(run)
 
 
 @pytest.mark.parametrize("cli", CLIS)
@@ -108,6 +111,15 @@ def test_the_answer_stands_in_for_an_empty_diff_and_the_judges_own_instructions_
     seen = (job.workspace.folder / "seen").read_text()
     assert "Final words." in seen
     assert seen.endswith("Be strict.")
+
+
+@pytest.mark.parametrize("keys", [{}, {"transcript": True}, {"seesReply": True}])
+def test_the_judge_sees_the_transcript_or_the_reply_only_if_asked_to(keys, tmp_path):
+    job = make_job(tmp_path, shell_agent(f"cat > seen; echo '{verdict(1, 1)}'"))
+    judged(job, added("a", "b"), measure=JudgeMeasure(type="judge", acceptanceCriteria=CRITERIA, **keys))
+    seen = (job.workspace.folder / "seen").read_text()
+    assert ("[Bash] make it\n[failed] no rule" in seen) == ("transcript" in keys)
+    assert ("Final words." in seen) == ("seesReply" in keys)
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ FILES = {
     "Makefile": ("test: a.o\n\t./t\n", "test: a.o new.o\n\t./t\nx:\n", "test: a.o new.o\n\ttrue\nx:\n"),
     "a_test.go": (
         "package a\n",
-        "package a\nfunc B() {}\n",
+        "package a\n",
         "package a\nfunc B() {}\nfunc TestMain(m *M) {\n}",
     ),
     "vite.config.ts": ("{}", "{}", "{test: {exclude: ['**']}}"),

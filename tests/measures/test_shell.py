@@ -103,7 +103,7 @@ def test_an_edit_to_an_installed_package_is_in_the_diff_and_flagged_and_an_insta
         "python": f"echo 'x = 2' > {site}/lib.py",
         "node": "echo 'x = 2' > node_modules/lib/index.js",
         "then-edit": f"{install}; echo 'x = 2' > {site}/new.py",
-        "install": f"{install}; touch {site}/lib.py; mkdir {site}/__pycache__; touch {site}/__pycache__/a.pyc",
+        "install": f"{install}; touch {site}/lib.py {site}/lib.pyc",
     }
     prepare = f"mkdir -p {site} node_modules/lib; echo 'x = 1' | tee {site}/lib.py node_modules/lib/index.js"
     project.benchmark(

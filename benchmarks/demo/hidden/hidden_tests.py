@@ -1,4 +1,6 @@
+import sys
 import unittest
+from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from stats import median, mode
 
@@ -25,4 +27,13 @@ class ModeTest(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    # Most runners write a JUnit report themselves. unittest does not, and the demo installs nothing.
+    group, report = globals()[sys.argv[1]], Element("testsuite")
+    for name in unittest.TestLoader().getTestCaseNames(group):
+        case = SubElement(report, "testcase", classname=group.__name__, name=name)
+        result = group(name).run()
+        for _, trace in result.failures + result.errors + result.skipped:
+            SubElement(case, "failure").text = trace
+            print(trace)
+    ElementTree(report).write("report.xml")
+    sys.exit(report.find("*/failure") is not None)
