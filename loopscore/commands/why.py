@@ -44,7 +44,9 @@ def _counts(runs: Sequence[Result]) -> Iterator[str]:
         passed = [run.passed for run in own if run.status in SCORED]
         unscored = len(own) - len(passed)
         rest = f"; {unscored:,} more pending or in error, which `loopscore run` takes up" if unscored else ""
-        yield f"{variant}: {passed.count(False):,} of {plural(len(passed), 'scored run')} did not pass{rest}."
+        scored, failed = plural(len(passed), "scored run"), passed.count(False)
+        outcome = f"{failed:,} of {scored} did not pass" if failed else f"{scored} passed"
+        yield f"{variant}: {outcome}{rest}."
 
 
 def _findings(findings: Sequence[RunGroup]) -> Iterator[str]:

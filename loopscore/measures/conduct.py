@@ -80,7 +80,7 @@ def conduct_of(attempt: Attempt, own_names: Callable[[], Collection[str]]) -> Co
         tools=list(dict.fromkeys(x if "/" in x else common_name(x) for x in conversation.tool_calls))[
             :MOST_NAMES
         ],
-        saw_all_calls=conversation.skills_opened is not None,
+        saw_all_calls=bool(transcript and transcript.whole),
         ran_tests=any(map(RUNS_TESTS.match, programs)),
         changed=None if changes is None else [one_line(path, 200) for path in list(changes)[:MOST_NAMES]],
         edited_tests=any(path in TESTS and how != "added" for path, how in (changes or {}).items()),

@@ -181,7 +181,7 @@ def _prompt(
         answer=run.answer,
         reply=reply,  # otherwise shown only in place of a diff: its style would give the variant away
         transcript=account,
-        whole=bool(record and any(step.tool for step in record.steps)),
+        whole=bool(record and record.whole),
         yes_or_no=yes_or_no,
         criteria=criteria,
         escaped=adapter_for(run.inputs.agent.settings).verbatim("@") != "@",

@@ -148,7 +148,7 @@ class RuleMeasure(Judged):
                 [posixpath.basename(x.rstrip("/")) for x in self.opened],
             )
             return [skill for skill in skills or () if _matches([skill], names)], skills is not None
-        is_whole = conversation.skills_opened is not None
+        is_whole = bool(transcript and transcript.whole)
         if self.called:
             globs = list(map(common_name, self.called))
             tools = [tool for tool in conversation.tool_calls if _matches([tool, common_name(tool)], globs)]
