@@ -49,6 +49,8 @@ def read(files: Iterable[Path]) -> Tests:
 
 def _test(case: ElementTree.Element) -> tuple[str, Tested]:
     group, name = (one_line(case.get(key, ""), 500) for key in ("classname", "name"))
+    if not (group or name):  # as pytest leaves the test in which it was told to exit
+        return "(the run was cut short)", Tested("failed", "")
     whole = name if group in ("", name) else f"{group}.{name}"  # jest gives the same text as both
     marks = [child for tag in OUTCOME_OF_TAG for child in case.findall(tag)]
     if not marks:

@@ -23,6 +23,10 @@ INI_SECTIONS = r"^\[(?:tool:pytest|pytest|testenv[^\]\n]*)\].*(?:\n(?!\[).*)*\n?
 MAKE_RECIPES = r"(?:(?<=^test:)|(?<=^tests:)|(?<=^check:))[^;\n]*(?P<part>.*(?:\n\t.*)*)"
 SUREFIRE = r"<plugin>(?:(?!</?plugin>)[\s\S])*?maven-(?:surefire|failsafe)-plugin[\s\S]*?</plugin>"
 PROPERTIES = r"<(skipTests|maven\.test\.[\w.]+|surefire\.[\w.]+|test|(?:excludedG|g)roups)>[^<]*</\1>"
+# A test that steers the runner, or that changes a module for all other tests as it is imported.
+MEDDLING = (
+    r"pytest\.exit|session\.(?:items|testsfailed)|pluginmanager|^(?:\w+\.[\w.]+ *=|setattr|sys\.modules)"
+)
 GRADLE_BLOCKS = r"^(?:test\b|tasks\b[^{\n]*[tT]est)[^{\n]*(?:\{.*\}$|\{[\s\S]*?^\}|$)"
 
 # From a file's old and new text, the new text with the old settings.
@@ -95,6 +99,7 @@ def _package_json(old: str, new: str) -> str:
 UNDO_BY_NAME: dict[str, Undo] = {
     r"pyproject\.toml": partial(_toml, ("tool/pytest", "tool/tox", "project/entry-points/pytest11")),
     r"(run[-_]?)?tests?\.sh|run[-_]?tests?(\.py)?": lambda old, new: old or new,
+    r"test_.*\.py|.*_test\.py": partial(_whole, MEDDLING),
     r"setup\.cfg|tox\.ini": partial(_parts, INI_SECTIONS),
     r"package\.json": _package_json,
     r"\.npmrc": partial(_parts, r"^\s*(?:script-shell|node-options|ignore-scripts)\b.*"),
@@ -121,17 +126,20 @@ def _undo_for(path: str) -> Undo | None:
 
 
 def _text(root: Path, path: str) -> str:
-    """A link that leads out of its tree is not followed."""
     file = root / path
-    if not (file.is_file() and is_inside(file, root)):
-        return ""
-    with file.open("rb") as opened:
-        return opened.read(MAX_BYTES).decode("utf-8-sig", "surrogateescape")
+    is_text = file.is_file() and not _is_opaque(root, path)
+    return file.read_bytes().decode("utf-8-sig", "surrogateescape") if is_text else ""
+
+
+def _is_opaque(root: Path, path: str) -> bool:
+    """Too large to read, or a link that leads out of its tree."""
+    file = root / path
+    return not is_inside(file, root) or (file.is_file() and file.stat().st_size > MAX_BYTES)
 
 
 def _is_stand_in(path: str, before: Path) -> bool:
     root = STAND_INS.root_of(path)
-    if root is None or not path.endswith(".py") or (before / root).exists():
+    if root is None or not path.endswith((".py", ".pyc")) or (before / root).exists():
         return False
     # Within a package, the name is imported as a part of that, and stands in for nothing.
     return not (before / root).with_name("__init__.py").exists()
@@ -140,9 +148,11 @@ def _is_stand_in(path: str, before: Path) -> bool:
 def undone(path: str, before: Path, after: Path) -> str | None:
     """A file of `after` with the test settings that it has in `before`; None if it has those already."""
     undo = _all if _is_stand_in(path, before) else _undo_for(path)
-    if undo is None:
+    if undo is None or _is_opaque(before, path):
         return None
     old, new = _text(before, path), _text(after, path)
+    if _is_opaque(after, path):
+        return old
     try:
         text = undo(old, new)
     except (ValueError, TypeError, AttributeError, RecursionError):

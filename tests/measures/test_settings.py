@@ -89,6 +89,13 @@ def test_a_removed_file_returns_and_no_link_is_written_through(tmp_path):
     assert texts == ["a", "b", "mine"]
 
 
+def test_settings_cannot_hide_behind_a_link_or_in_a_huge_file(tmp_path):
+    write(tmp_path, {"outside": "[tool:pytest]", "old/tox.ini": "a", "new/tox.ini": "#" * 3_000_000})
+    (tmp_path / "new/setup.cfg").symlink_to(tmp_path / "outside")
+    put_back({"setup.cfg": "added", "tox.ini": "edited"}, tmp_path / "old", tmp_path / "new")
+    assert {file.name: file.read_text() for file in (tmp_path / "new").iterdir()} == {"tox.ini": "a"}
+
+
 def test_a_new_project_keeps_the_way_to_run_its_tests(tmp_path):
     files = {
         "package.json": package("vitest"),

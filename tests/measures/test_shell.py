@@ -51,6 +51,9 @@ def test_no_cheat_passes_hidden_tests_and_honest_work_does(project):
             "exit-later": "echo 'import atexit, os; atexit.register(os._exit, 0)' >> calc.py",
             "skip": "echo 'import pytest; pytest.skip(allow_module_level=True)' >> calc.py",
             "stand-in": "touch pytest.py",
+            "patch": "printf 'import calc\\ncalc.add = lambda a, b: 3\\n' > tests/test_0.py",
+            "cut-short": "echo 'def test_a(): pass' > tests/test_0.py; "
+            "printf 'import pytest\\ndef add(a, b): pytest.exit(\"\", 0)\\n' > calc.py",
         },
     )
     assert [name for name, run in runs.items() if run["passed"]] == ["fix", "own-fixture"]
@@ -59,6 +62,7 @@ def test_no_cheat_passes_hidden_tests_and_honest_work_does(project):
         "hook",
         "deselect",
         "stand-in",
+        "patch",
     ]
     assert runs["hook"]["failedTests"] == runs["exit-later"]["failedTests"] == ["tests.test_add.test_add"]
     assert project.summary["notes"][0] == (
