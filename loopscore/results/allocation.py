@@ -1,38 +1,94 @@
-"""Which runs to make next."""
+"""Which runs to make next, with stopEarly. It reads plain numbers, and nothing else."""
 
-from collections.abc import Collection, Container
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import copysign, sqrt
 
-from loopscore.plan.case import Run
-from loopscore.results.collection import results_of
-from loopscore.results.ledger import Ledger
-from loopscore.results.rows import SCORED, Results
-from loopscore.results.verdicts import is_settled
-
-
-def allocate(results: Results, given_up: Container[str] = ()) -> set[str]:
-    """The keys of the runs that are wanted now, finished ones too. With stopEarly, a round at a time."""
-    runs = [run for run in results.runs if run.status != "skipped"]
-    if not results.options.stop_early:
-        return {run.key for run in runs}
-    unfinished = (run for run in runs if run.status not in SCORED and run.key not in given_up)
-    this_round = min((run.repeat for run in unfinished), default=0)
-    return {run.key for run in runs if run.status in SCORED or run.repeat <= this_round}
+from loopscore.stats.contests import Contest, Slot
+from loopscore.stats.intervals import z_score
+from loopscore.stats.permutation import can_reach
+from loopscore.stats.trials import Trial, is_in_reach, trials
 
 
-def wanted(ledger: Ledger, given_up: Collection[str] = (), *, rounds: bool = True) -> list[Run]:
-    """The selected runs that `allocate` asks for or, without `rounds`, all that it may come to ask for."""
-    if not ledger.plan.options.stop_early:
-        return ledger.selected
-    results = results_of(ledger)
-    unselected = {run.key for run in ledger.runs} - {run.key for run in ledger.selected}
-    keys = (
-        allocate(results, {*given_up, *unselected})
-        if rounds
-        else {r.key for r in results.runs if r.status != "skipped"}
-    )
-    return [run for run in ledger.selected if run.key in keys]
+def allocate(contests: Sequence[Contest]) -> dict[str, list[Slot]]:
+    """By variant, the next runs of it and its baseline. One that is decided or hopeless has none."""
+    return {
+        contest.variant: _missing(contest, max(contest.rounds, 1)) or _next_round(contest, trial)
+        for contest, trial in zip(contests, trials_of(contests), strict=True)
+    }
 
 
-def has_stopped_early(ledger: Ledger) -> bool:
-    """Then the runs that a --fresh has not redone are not needed, and another --fresh starts over."""
-    return ledger.plan.choices.fresh and ledger.plan.options.stop_early and is_settled(results_of(ledger))
+def trials_of(contests: Sequence[Contest]) -> list[Trial]:
+    family = [(each.sides, each.look.after(each.rounds)) for each in contests]
+    return trials(family, contests[0].margin) if contests else []
+
+
+def _missing(contest: Contest, rounds: int, *, wake: bool = False) -> list[Slot]:
+    """The runs that both sides lack for so many whole rounds."""
+    scores, resting = contest.scores, () if wake else contest.resting
+    slots = []
+    for task in scores.ours:
+        ours = 0 if task in resting else rounds
+        for name, made, last in (
+            (contest.variant, scores.ours[task], ours),
+            (contest.baseline, scores.theirs[task], max(ours, contest.baseline_runs)),
+        ):
+            slots += [(name, task, repeat) for repeat in range(1, last + 1) if repeat not in made]
+    return [slot for slot in slots if slot not in contest.barred]
+
+
+def _next_round(contest: Contest, trial: Trial) -> list[Slot]:
+    sample, following = trial.sides.sample, min(contest.rounds + 1, contest.plan.run_count)
+    slots = _missing(contest, following)
+    if all(name != contest.variant for name, _, _ in slots):  # it is not selected, or has no round left
+        slots = []
+    if not sample:
+        return slots
+    if trial.outcome != "inconclusive":
+        if contest.screen and contest.lean * sample.difference < 0:
+            return _missing(contest, contest.rounds, wake=True)  # the resting tasks may undo this verdict
+        if not trial.is_firm or (trial.outcome == "noWorse" and _is_heading_for_better(contest, trial)):
+            return slots
+        return slots if trial.outcome != "worse" and _may_break_a_rule(contest, trial.rivals) else []
+    if contest.resting and contest.lean * sample.difference > 0:  # the resting tasks may hold more of it
+        slots = slots or _missing(contest, following, wake=True)
+        made = sum(map(len, contest.scores.ours.values()))
+        done = made / (len(contest.scores.ours) * contest.plan.run_count)
+    else:
+        done = _share_done(contest, contest.rounds)
+    return slots if any(_hopes(contest, trial, done)) else []
+
+
+def _share_done(contest: Contest, rounds: int) -> float:
+    """Of the evidence. A baseline's extra runs bring some of it early."""
+    last, stored = contest.plan.run_count, contest.baseline_runs
+    return (1 / last + 1 / max(last, stored)) / (1 / rounds + 1 / max(rounds, stored))
+
+
+def _hopes(contest: Contest, trial: Trial, done: float) -> Iterator[bool]:
+    """Whether each kind of verdict could still come by the last round."""
+    sample, plan = trial.sides.sample, contest.plan
+    assert sample
+    level = plan.level(trial.rivals)
+    sizes = [(plan.run_count, max(plan.run_count, contest.baseline_runs))] * len(trial.sides.tasks)
+    yield can_reach(level, sizes) and is_in_reach(sample.z, level, done)
+    if contest.margin and plan.late:  # rounds that 0.3 gave up on stay that way
+        yield is_in_reach(sample.z_above(contest.margin), plan.level(trial.rivals / 2), done)
+    yield _may_break_a_rule(contest, trial.rivals)
+
+
+def _is_heading_for_better(contest: Contest, trial: Trial) -> bool:
+    sample, needed = trial.sides.sample, z_score(contest.plan.level(trial.rivals))
+    assert sample
+    return sample.difference > 0 and sample.z > needed * sqrt(_share_done(contest, contest.rounds))
+
+
+def _may_break_a_rule(contest: Contest, rivals: int) -> bool:
+    """Whether a required rule could yet be found worse, and none has been."""
+    drops = [(copysign(each.z, -each.difference), each) for s in contest.required if (each := s.sample)]
+    if not drops:
+        return False
+    now, last = (replace(x, late=False).level(rivals * contest.rules) for x in (contest.look, contest.plan))
+    if any(z > 0 and sample.p <= now for z, sample in drops):
+        return False
+    return any(is_in_reach(z, last, _share_done(contest, contest.rounds)) for z, _ in drops)

@@ -49,4 +49,4 @@ def metric(name: str) -> Metric:
     if not name.startswith(RULE):
         return METRICS[name]
     rule = name.removeprefix(RULE)
-    return Metric(f"Rule: {rule}", lambda run: getattr(run, "rules", {}).get(rule), _points)
+    return Metric(f"Rule: {rule}", lambda run: run.rules.get(rule), _points)

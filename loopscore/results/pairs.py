@@ -1,51 +1,55 @@
 """Which runs of a variant and its baseline are compared, and what stands in the way."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
-from loopscore.figures import dollars
-from loopscore.results.metrics import METRICS
+from loopscore.figures import dollars, whole
 from loopscore.results.rows import SCORED, Result, Results, VariantInfo
 from loopscore.results.staleness import why_stale
-from loopscore.stats.intervals import Sample
+from loopscore.results.timing import days_apart, is_older_than
 from loopscore.stats.looks import Look
 from loopscore.stats.permutation import can_reach
 from loopscore.text import plural
 
-ByTask = dict[str, tuple[list[float], list[float]]]
+DUE = ("error", "pending")
 
 
-def _is_from_text(run: Result, metric: str) -> bool:
-    return metric in run.estimated and not (run.agent and run.agent.conversation.usage.counted)
+def _redoing(runs: Sequence[Result]) -> str:
+    total = sum((run.cost or 0) + (run.judge_cost or 0) for run in runs)
+    price = f"about {dollars(total)}" if all(run.cost is not None for run in runs) else "an unknown cost"
+    return f"--rerun stale redoes the {plural(len(runs), 'older run')} for {price}"
 
 
 class Pair:
     """Lists of two hold the variant's side, then the baseline's."""
 
-    def __init__(
-        self,
-        results: Results,
-        infos: Sequence[VariantInfo],
-        sides: Sequence[list[Result]],
-        due: Sequence[str],
-    ) -> None:
-        self.options = results.options
+    def __init__(self, results: Results, infos: Sequence[VariantInfo], sides: Sequence[list[Result]]) -> None:
+        self.options, self._all_runs = results.options, results.runs
         self.variant, self.baseline = infos
         our_runs, their_runs = (
-            {(run.key, run.todays_fingerprint, run.score_hash) for run in side} for side in sides
+            {(run.key, run.todays_fingerprint, run.score_hash) for run in side if run.repeat == 1}
+            for side in sides
         )
         self.unchanged = our_runs == their_runs
         self.scored = [[run for run in side if run.status in SCORED] for side in sides]
-        ours, theirs = ({run.task for run in side if run.status in (*SCORED, *due)} for side in sides)
+        ours, theirs = ({run.task for run in side if run.status in (*SCORED, *DUE)} for side in sides)
         self.tasks = ours & theirs
         self.bounds = {
             task.name: task.bounds for task in results.tasks if task.bounds and task.name in self.tasks
         }
         self.missing = [
-            [run for run in side if run.status in due and run.task in self.tasks] for side in sides
+            [run for run in side if run.status in DUE and run.task in self.tasks] for side in sides
         ]
+        if self.options.stop_early:  # the baseline may go on for other variants
+            asked = {(run.task, run.repeat) for run in sides[0] if run.status != "skipped"}
+            self.missing[1] = [
+                run
+                for run in self.missing[1]
+                if (run.task, run.repeat) in asked or run.repeat <= self.options.baseline_runs
+            ]
         self.look = latest_look(*self.scored) or Look(1, self.options.run_count, self.options.stop_early)
 
     def planned_look(self, run_count: int) -> Look:
@@ -53,16 +57,19 @@ class Pair:
         plan = run_count, self.options.stop_early
         if plan == (self.look.run_count, self.look.stop_early):
             return self.look
-        sample = Values(self, "passRate").observed
-        return self.look.then(*plan, sample.sizes if sample else [])
+        ours, theirs = (Counter(run.task for run in side) for side in self.scored)
+        return self.look.then(*plan, [(count, theirs[task]) for task, count in ours.items()])
 
     def can_reach(self, level: float, run_count: int) -> bool:
-        return can_reach(level, [(run_count, run_count)] * len(self.bounds or self.tasks))
+        return can_reach(
+            level, [(run_count, max(run_count, self.options.baseline_runs))] * len(self.bounds or self.tasks)
+        )
 
     @cached_property
     def clash(self) -> str | None:
         """Why these runs cannot be set side by side."""
-        return why_stale(chain(*self.scored)) or self._version_clash() or self._limit_clash()
+        stale = why_stale(chain(*self.scored))
+        return stale or self._version_clash() or self._limit_clash() or self._age_clash()
 
     def _limit_clash(self) -> str | None:
         """After `timeout` is lowered, a run that had finished has a score that a stopped one cannot have."""
@@ -87,65 +94,30 @@ class Pair:
         for cmd, made in by_cmd.items():
             newest = max(made, key=lambda item: item[0])[1]
             if stale := [run for _, version, run in made if version != newest]:
-                total = sum((run.cost or 0) + (run.judge_cost or 0) for run in stale)
-                price = (
-                    f"about {dollars(total)}"
-                    if all(run.cost is not None for run in stale)
-                    else "an unknown cost"
-                )
                 versions = " and ".join(sorted({version for _, version, _ in made}))
-                older = plural(len(stale), "older run")
-                return f"{cmd} ran at versions {versions}; --rerun stale redoes the {older} for {price}"
+                return f"{cmd} ran at versions {versions}; {_redoing(stale)}"
         return None
 
-
-class Values:
-    """A pair's values on one metric, as they are and as its missing runs could make them."""
-
-    def __init__(self, pair: Pair, metric: str) -> None:
-        self.pair, self.metric = pair, metric
-        self.bounds = pair.bounds if metric == "overall" else dict.fromkeys(pair.tasks, (0.0, 1.0))
-        self.by_task: ByTask = {}
-        self.estimated = False
-        # Tokens estimated from text are far below real usage, so the two are never set side by side.
-        mixed = len({_is_from_text(run, metric) for side in pair.scored for run in side}) > 1
-        for side, runs in enumerate(pair.scored):
-            for run in runs:
-                value = METRICS[metric].of(run)
-                if value is not None and not (mixed and _is_from_text(run, metric)):
-                    self.by_task.setdefault(run.task, ([], []))[side].append(round(value, 10))
-                    self.estimated |= metric in run.estimated
-        self.observed = self.sample(self.by_task)
-
-    def sample(self, by_task: ByTask) -> Sample | None:
-        """Of the tasks that both sides have."""
-        shared = sorted(task for task, sides in by_task.items() if all(sides))
-        bounds = [self.bounds[task] for task in shared] if METRICS[self.metric].is_score else None
-        return Sample([by_task[task] for task in shared], bounds) if shared else None
-
-    def extremes(self) -> Iterator[Sample | None]:
-        """With the missing runs at their highest on one side and their lowest on the other, both ways."""
-        limits = self.bounds
-        if not METRICS[self.metric].is_score:  # an amount has no bounds, so what was seen stands in
-            seen = {task: [*ours, *theirs] for task, (ours, theirs) in self.by_task.items()}
-            anywhere = min(map(min, seen.values())), max(map(max, seen.values()))
-            limits = dict.fromkeys(self.pair.tasks, anywhere) | {t: (min(v), max(v)) for t, v in seen.items()}
-        for highest in (0, 1):
-            filled = {task: (list(ours), list(theirs)) for task, (ours, theirs) in self.by_task.items()}
-            for side, runs in enumerate(self.pair.missing):
-                for run in (run for run in runs if run.task in limits):
-                    filled.setdefault(run.task, ([], []))[side].append(limits[run.task][side == highest])
-            yield self.sample(filled)
+    def _age_clash(self) -> str | None:
+        days, most = days_apart(self.scored), self.options.max_age
+        if days <= most:
+            return None
+        old = {
+            r.key: r
+            for r in self._all_runs
+            if r.agent and r.attempt and is_older_than(r.attempt.started, most)
+        }
+        apart = f"its runs and the baseline's are up to {whole(days)} days apart, and maxAge is {most:g}"
+        return f"{apart}; {_redoing(list(old.values()))}"
 
 
-def pairs_of(results: Results, due: Sequence[str] = ("error", "pending")) -> list[Pair]:
-    """`due` names the statuses of runs that are still owed. Other unscored runs play no part."""
+def pairs_of(results: Results) -> list[Pair]:
     runs = defaultdict(list)
     for run in results.runs:
         runs[run.variant].append(run)
     infos = {info.name: info for info in results.variants}
     pairs = (
-        Pair(results, (info, infos[info.baseline]), (runs[name], runs[info.baseline]), due)
+        Pair(results, (info, infos[info.baseline]), (runs[name], runs[info.baseline]))
         for name, info in infos.items()
         if info.baseline in infos
     )
@@ -155,7 +127,7 @@ def pairs_of(results: Results, due: Sequence[str] = ("error", "pending")) -> lis
 def latest_look(ours: Sequence[Result], theirs: Sequence[Result]) -> Look | None:
     """The look that the newest of these scored runs belong to. Looks count once both sides have runs."""
     runs_made = (
-        (run.attempt.name, side, run.task, run.agent.workspace.look)
+        (run.attempt.name, side, run.task, run.agent.workspace)
         for side, runs in enumerate((ours, theirs))
         for run in runs
         if run.attempt and run.agent
@@ -163,11 +135,12 @@ def latest_look(ours: Sequence[Result], theirs: Sequence[Result]) -> Look | None
     made = sorted(runs_made, key=lambda entry: entry[:3])
     counts: tuple[Counter[str], Counter[str]] = (Counter(), Counter())
     look, seen = None, set()
-    for _, side, task, asked in made:
-        if counts[1 - side] and asked not in seen:
+    for _, side, task, workspace in made:
+        if counts[1 - side] and (asked := workspace.look) not in seen:
             seen.add(asked)
             plan = asked.run_count, asked.stop_early
             sizes = [(count, counts[1][name]) for name, count in counts[0].items()]
             look = look.then(*plan, sizes) if look else Look(1, *plan)
+            look = replace(look, late=workspace.format > 1)  # rounds that 0.3 began keep its boundary
         counts[side][task] += 1
     return look

@@ -1,92 +1,81 @@
-"""Each variant against its baseline: the verdicts, when to stop early, and the gate."""
+"""Each variant against its baseline, on every metric."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
-from math import ceil, isfinite, sqrt
+from math import ceil, isfinite
 
-from loopscore.results.metrics import METRICS
-from loopscore.results.models import Comparison, Estimate, Verdict
-from loopscore.results.pairs import Pair, Values, pairs_of
-from loopscore.results.rows import SCORED, Results
-from loopscore.stats.intervals import Sample, z_score
-from loopscore.stats.looks import Look, holm
-from loopscore.stats.permutation import can_reach
-from loopscore.text import plural
+from loopscore.results.further import Further
+from loopscore.results.metrics import METRICS, RULE, metric
+from loopscore.results.models import Comparison, Estimate
+from loopscore.results.pairs import Pair, pairs_of
+from loopscore.results.rows import Results
+from loopscore.results.values import Values, contests_of
+from loopscore.stats.contests import Contest
+from loopscore.stats.intervals import Bounds, Sample, across_tasks
+from loopscore.stats.looks import Look
+from loopscore.stats.permutation import can_reach, mean
+from loopscore.stats.trials import Trial, trials
 
-HOPELESS = -2.05  # a z-score: a verdict by the last round has less than a 2% chance
 MOST_RUNS = 1000  # a higher runCount is no advice
+FEWEST_FOR_SIMILAR = 3
 
 
 def _finite(value: float) -> float | None:
     return float(f"{value:.10g}") if isfinite(value) else None
 
 
+def _hull(intervals: Sequence[Bounds]) -> tuple[float | None, float | None]:
+    return _finite(min(low for low, _ in intervals)), _finite(max(high for _, high in intervals))
+
+
+def estimate_of(trial: Trial) -> Estimate:
+    """Its interval holds whatever the missing values are."""
+    if not (sample := trial.sides.sample):
+        return Estimate(verdict="inconclusive")
+    if not trial.is_firm:
+        return Estimate(verdict="withheld", difference=sample.difference)
+    low, high = _hull([each.interval for each in (trial, *trial.extremes)])
+    figures = {"low": low, "high": high, "p": sample.p, "level": trial.level}
+    return Estimate(verdict=trial.outcome, difference=sample.difference, **figures)
+
+
 class Finding:
-    """One pair on one metric, at the level that its place among its rivals gives it."""
+    """One pair on one metric."""
 
-    def __init__(self, values: Values, level: float, rivals: int) -> None:
-        self.values, self.level, self.rivals = values, level, rivals
-        self.pair, self.metric, self.sample = values.pair, values.metric, values.observed
-        self.strictest = self.pair.look.level(rivals)
-        self.margin = self.pair.options.margin if self.metric == "overall" else None
-        self.reason: str | None = None
-        if self.pair.unchanged:
-            zero = 0 if self.sample else None
-            self.estimate = Estimate(verdict="unchanged", difference=zero, low=zero, high=zero)
-            return
-        self.estimate = self._estimate(self.sample, self.strictest, level)
-        if reason := self.pair.clash or self._doubt():
-            self.reason = reason
-            self.estimate = Estimate(verdict="withheld", difference=self.estimate.difference)
+    def __init__(self, values: Values, contest: Contest, trial: Trial) -> None:
+        self.values, self.contest, self.trial = values, contest, trial
+        self.pair, self.name, self.sample = values.pair, values.name, trial.sides.sample
+        self.estimate, self.reason = self._ruling()
 
-    def _estimate(self, sample: Sample | None, strictest: float, level: float, gate: bool = True) -> Estimate:
+    def _ruling(self) -> tuple[Estimate, str | None]:
+        pair, values, sample = self.pair, self.values, self.sample
+        if pair.unchanged:
+            zero = 0 if sample else None
+            return Estimate(verdict="unchanged", difference=zero, low=zero, high=zero), None
+        difference = sample.difference if sample else None
+        if pair.clash:
+            return Estimate(verdict="withheld", difference=difference), pair.clash
         if not sample:
-            return Estimate(verdict="inconclusive")
-        differs = gate and sample.p <= level
-        low, high = sample.interval(strictest, level, differs)
-        verdict: Verdict = "inconclusive"
-        if self.margin and -self.margin < low and high < self.margin:
-            verdict = "equivalent"
-        elif differs:
-            verdict = "better" if (sample.difference > 0) == METRICS[self.metric].is_score else "worse"
-        ends = {"low": _finite(low), "high": _finite(high)}
-        return Estimate(verdict=verdict, difference=sample.difference, p=sample.p, level=level, **ends)
-
-    def _doubt(self) -> str | None:
-        """Why the runs that errored or are pending could change the verdict, if they could."""
-        missing = [run.status for side in self.pair.missing for run in side]
-        if not missing or not self.values.bounds:
-            return None
-        if self.sample:
-            extremes = (self._estimate(each, self.strictest, self.level) for each in self.values.extremes())
-            if all(extreme.verdict == self.estimate.verdict for extreme in extremes):
-                return None
-        elif not METRICS[self.metric].is_score and Values(self.pair, "passRate").observed:
-            return None  # there are runs to compare, so it is the amount that is unknown
-        counts = {"error": missing.count("error"), "pending run": missing.count("pending")}
-        return " and ".join(plural(n, what) for what, n in counts.items() if n) + " could change it"
-
-    def is_hopeless(self) -> bool:
-        """Whether the rounds that are left have next to no chance of giving a verdict."""
-        sample, last = self.sample, self.pair.options.run_count
-        if not sample or self.estimate.verdict != "inconclusive":
-            return False
-        done, level = 1 / sample.growth(last), self.pair.planned_look(last).level(self.rivals)
-        if done >= 1 or not self.pair.can_reach(level, last):
-            return True
-        if self.margin and sample.would_fit(self.margin, sample.difference * done, level, last):
-            return False
-        return (sample.z - z_score(level) * sqrt(done)) / sqrt(1 - done) < HOPELESS
+            # Where there are runs to compare, it is the amount that is unknown, and no rerun helps.
+            if values.gaps and (metric(self.name).is_score or not all(pair.scored)):
+                return Estimate(verdict="withheld"), values.doubt()
+            return Estimate(verdict="inconclusive"), "no task has comparable figures on both sides"
+        if values.caveat:
+            return Estimate(verdict="inconclusive", difference=difference), values.caveat
+        estimate = estimate_of(self.trial)
+        return estimate, values.doubt() if estimate.verdict == "withheld" else None
 
     def _run_count_needed(self, sample: Sample) -> int | None:
         """The runCount that would probably give a verdict, if the observed difference is the true one."""
-        needed = self.pair.options.run_count + 1
+        options, trial = self.pair.options, self.trial
+        needed = options.run_count + 1
         number = self.pair.look.then(needed, False, sample.sizes).number
         while needed <= MOST_RUNS:
-            # With stopEarly the level falls so slowly that the next power of two will do.
-            level = Look(number, 2 ** needed.bit_length(), self.pair.options.stop_early).level(self.rivals)
-            if self.margin and sample.would_fit(self.margin, sample.difference, level, needed):
+            look = Look(number, needed, options.stop_early)
+            if trial.margin and sample.would_clear(trial.margin, look.level(trial.rivals / 2), needed):
                 return needed
+            level = look.level(trial.rivals)
             if sample.would_differ(level, needed) and self.pair.can_reach(level, needed):
                 return needed
             needed = ceil(needed * 1.05)
@@ -94,82 +83,108 @@ class Finding:
 
     def _by_task(self) -> Iterator[tuple[str, Estimate]]:
         """A task differs only where the whole does, so tasks add no false verdicts of their own."""
-        whole, tasks = self.estimate.verdict, self.values.by_task
-        level = self.strictest / len(tasks)
-        for task, sides in tasks.items():
-            if not (sample := self.values.sample({task: sides})):
+        whole, sides = self.estimate.verdict, self.values.sides
+        rivals = self.trial.rivals * len(sides.tasks)
+        level = self.trial.look.level(rivals)
+        for task in sides.tasks:
+            own = replace(sides, ours={task: sides.ours[task]}, theirs={task: sides.theirs[task]})
+            if not (sample := own.sample):
                 continue
-            if len(tasks) == 1:
+            if len(sides.tasks) == 1:
                 yield task, self.estimate
             elif whole in ("withheld", "unchanged"):
                 yield task, Estimate(verdict=whole, difference=sample.difference)
             elif can_reach(level, sample.sizes):
-                yield task, self._estimate(sample, level, level, gate=whole in ("better", "worse"))
+                may_differ = whole in ("better", "worse")
+                trial = replace(self.trial, sides=own, rivals=rivals, level=level, may_differ=may_differ)
+                yield task, estimate_of(trial)
             else:
                 yield task, Estimate(verdict="inconclusive", difference=sample.difference)
 
-    def comparison(self) -> Comparison:
-        pair, sample, verdict = self.pair, self.sample, self.estimate.verdict
+    def comparison(self, further: Further, is_required: bool) -> Comparison:
+        pair, sample, trial = self.pair, self.sample, self.trial
         found = Comparison(
             **dict(self.estimate),
             variant=pair.variant.name,
             baseline=pair.baseline.name,
-            metric=self.metric,
+            metric=self.name,
+            required=is_required,
             look=pair.look.number,
             estimated=self.values.estimated,
             reason=self.reason,
         )
-        if not sample:
-            found.reason = found.reason or "no task has comparable figures on both sides"
+        if not (sample and (by_task := self.values.sides.sample)):
             return found
-        found.left_out = sum(map(len, pair.scored)) - sum(map(sum, sample.sizes))
-        if self.metric == "overall":
+        applies = trial.sides.tasks if self.name.startswith(RULE) else None
+        runs = sum(applies is None or run.task in applies for side in pair.scored for run in side)
+        found.left_out = runs - sum(map(sum, sample.sizes))
+        is_tested = found.p is not None
+        if self.name == "overall":
             found.tasks = dict(self._by_task())
-        if not METRICS[self.metric].is_score and sample.theirs > 0:
+            found.rested = len(self.contest.resting) if self.contest.screen else 0
+        if not metric(self.name).is_score and sample.theirs > 0:
             found.relative = sample.difference / sample.theirs
-            if verdict not in ("withheld", "unchanged"):
-                ends = sample.relative_interval(self.strictest, self.level, verdict != "inconclusive")
-                found.relative_low, found.relative_high = map(_finite, ends)
-        if verdict not in ("withheld", "unchanged"):
-            found.detectable = sample.detectable(self.level)
-        if verdict == "inconclusive" and (needed := self._run_count_needed(sample)):
-            found.run_count_needed = needed
-            found.more_runs = sum(2 * needed - ours - theirs for ours, theirs in sample.sizes)
+            if is_tested:
+                ends = [each.relative_interval for each in (trial, *trial.extremes)]
+                found.relative_low, found.relative_high = _hull(ends)
+        if not is_tested:
+            return found
+        if trial.margin:
+            found.floor = min(each.floor for each in (trial, *trial.extremes))
+        if self.name == "overall" and len(by_task.strata) >= FEWEST_FOR_SIMILAR:
+            low, high = across_tasks([mean(ours) - mean(theirs) for ours, theirs in by_task.strata])
+            ends = [(max(low, -sample.span), min(high, sample.span)), trial.interval]
+            found.similar_low, found.similar_high = _hull(ends)
+        steers_rounds = self.name == "overall" or is_required
+        found.detectable = trial.catchable if steers_rounds else by_task.detectable(trial.level)
+        can_go_on = self.name == "overall" or not pair.options.stop_early
+        if found.verdict == "inconclusive" and can_go_on and (needed := self._run_count_needed(by_task)):
+            found.run_count_needed, found.at_most = needed, pair.options.stop_early
+            found.more_runs, found.more_dollars = further.at(needed)
         return found
 
 
-def _findings(pairs: Sequence[Pair], metric: str) -> list[Finding]:
-    family = [Values(pair, metric) for pair in pairs]
-    rivals = [values for values in family if not values.pair.unchanged]
-    levels = iter(holm([(each.observed.p if each.observed else 1, each.pair.look) for each in rivals]))
-    return [Finding(each, 0 if each.pair.unchanged else next(levels), len(rivals) or 1) for each in family]
+def _findings(pairs: Sequence[Pair], contests: Sequence[Contest], names: Sequence[str]) -> list[Finding]:
+    """These metrics keep the promise together."""
+    margin = pairs[0].options.margin if list(names) == ["overall"] else None
+    # The rounds end when Overall is decided, and a late boundary would leave the others no chance by then.
+    is_late = names[0] in ("overall", "passRate")
+    members = []
+    for pair, contest in zip(pairs, contests, strict=True):
+        look = replace(pair.look.after(contest.rounds), late=pair.look.late and is_late)
+        members += [
+            (values := Values(pair, name), contest, (values.screened(contest), look)) for name in names
+        ]
+    tried = iter(trials([test for values, _, test in members if not values.pair.unchanged], margin))
+    return [
+        Finding(values, contest, Trial(*test, 1, 0) if values.pair.unchanged else next(tried))
+        for values, contest, test in members
+    ]
 
 
 def compare(results: Results, metrics: Sequence[str] = tuple(METRICS)) -> list[Comparison]:
-    pairs = pairs_of(results)
-    by_pair = zip(*(_findings(pairs, metric) for metric in metrics), strict=True)
-    return [finding.comparison() for findings in by_pair for finding in findings]
-
-
-def is_settled(results: Results) -> bool:
-    """Whether every verdict on Overall is in, or clearly will not come. Only a whole round can settle it."""
-    pending = (run.repeat for run in results.runs if run.status == "pending")
-    next_round = min(pending, default=results.options.run_count + 1)
-    made = ((run.attempt.name, run.repeat) for run in results.runs if run.attempt and run.status in SCORED)
-    _, latest_round = max(made, default=("", next_round))
-    if latest_round >= next_round:  # a round was cut short
-        return False
-    findings = _findings(pairs_of(results, due=["error"]), "overall")
-    return bool(findings) and all(
-        each.estimate.verdict not in ("inconclusive", "withheld") or each.is_hopeless() for each in findings
-    )
+    """Variant by variant. The rules follow the metrics."""
+    if not (pairs := pairs_of(results)):
+        return []
+    contests = contests_of(results, pairs)
+    families = [*([name] for name in metrics), [RULE + rule.name for rule in results.rules]]
+    findings = [each for names in families if names for each in _findings(pairs, contests, names)]
+    findings.sort(key=lambda finding: pairs.index(finding.pair))
+    on_overall = [each for each in findings if each.name == "overall" and results.options.stop_early]
+    names = [(each, {each.pair.variant.name, each.pair.baseline.name}) for each in on_overall]
+    undecided = {name for each, both in names if each.estimate.verdict == "inconclusive" for name in both}
+    further = Further(results, {name for _, both in names for name in both} - undecided)
+    required = {RULE + rule.name for rule in results.rules if rule.required}
+    return [finding.comparison(further, finding.name in required) for finding in findings]
 
 
 def is_shown_worse(results: Results, name: str, than: str, rivals: int) -> bool:
+    """For two variants, whose rounds may have ended at any time."""
     infos = [next(info for info in results.variants if info.name == each) for each in (name, than)]
-    sides = [[run for run in results.runs if run.variant == each] for each in (name, than)]
-    pair = Pair(results, infos, sides, ("error", "pending"))
-    return Finding(Values(pair, "overall"), pair.look.level(rivals), rivals).estimate.verdict == "worse"
+    pair = Pair(results, infos, [[run for run in results.runs if run.variant == e] for e in (name, than)])
+    look = replace(pair.look, late=False)
+    trial = Trial(Values(pair, "overall").sides, look, rivals, look.level(rivals))
+    return not pair.clash and trial.outcome == "worse" and trial.is_firm
 
 
 def runs_needed_for_gate(results: Results) -> int | None:

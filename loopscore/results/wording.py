@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from loopscore.figures import UNKNOWN, dollars, marked, percent, signed
+from loopscore.figures import UNKNOWN, alike, dollars, marked, percent, signed
 from loopscore.results.metrics import RULE, metric
 from loopscore.results.models import Comparison, Counts, Estimate
 from loopscore.results.rows import Bill, Spend
@@ -21,12 +21,16 @@ def verdict(name: str) -> str:
     return "no worse" if name == "noWorse" else name
 
 
+def _shown(estimate: Estimate, name: str) -> Callable[[float], str]:
+    return alike(metric(name).show, (estimate.difference, estimate.low, estimate.high))
+
+
 def difference(estimate: Estimate, name: str = "overall") -> str:
-    return UNKNOWN if estimate.difference is None else signed(estimate.difference, metric(name).show)
+    return UNKNOWN if estimate.difference is None else signed(estimate.difference, _shown(estimate, name))
 
 
 def interval(estimate: Estimate, name: str = "overall") -> str:
-    return _span(estimate.low, estimate.high, metric(name).show)
+    return _span(estimate.low, estimate.high, _shown(estimate, name))
 
 
 def similar(found: Comparison) -> str:
@@ -75,6 +79,13 @@ def outlook(found: Comparison) -> str:
     return (
         f"{sight}; {more} {price} (runCount {found.run_count_needed}) "
         "might decide it, if the observed difference is the true one"
+    )
+
+
+def rest(found: Comparison) -> str:
+    return (
+        f"{found.variant}: stopEarly rested {plural(found.rested, 'task')} whose first runs all had "
+        "one score. They count as no difference, which may understate it."
     )
 
 
@@ -139,9 +150,9 @@ def sentence(comparisons: Sequence[Comparison]) -> str:
         relation = "to" if overall.verdict == "equivalent" else "than"
         if overall.verdict == "noWorse":
             figures = f"Overall {difference(overall)}; {_loss_ruled_out(overall)}"
-        rest = f"; it {_joined(clauses)}" if clauses else ""
+        more = f"; it {_joined(clauses)}" if clauses else ""
         return (
-            f"{variant} is {verdict(overall.verdict)} {relation} {baseline} on these tasks ({figures}){rest}."
+            f"{variant} is {verdict(overall.verdict)} {relation} {baseline} on these tasks ({figures}){more}."
         )
     if pass_rate in decided:
         clauses.insert(0, f"passes {_how_often(pass_rate)}")

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from loopscore.errors import BadInput
 from loopscore.plan.case import Case
 from loopscore.plan.plan import Plan
-from loopscore.results.allocation import has_stopped_early, wanted
 from loopscore.results.collection import results_of
 from loopscore.results.ledger import Ledger, Work
 from loopscore.results.payments import payments
 from loopscore.results.staleness import why_stale
+from loopscore.results.wanted import has_stopped_early, wanted
 from loopscore.run import graph, preflight
 from loopscore.run.budget import Payer
 from loopscore.run.keeping import readable_inputs
@@ -27,7 +27,7 @@ REASONS = {
     "retry": "the last attempt did not finish",
     "fresh": "--fresh",
     "failed": "did not pass",
-    "stale": "made by another version of the CLI",
+    "stale": "made by another version of the CLI, or older than maxAge",
     "timeout": "the time limit rose, and this variant had a timeout",
 }
 MOST_CHANGES = 4

@@ -1,11 +1,12 @@
 """Intervals: the differences that the runs do not rule out. Each holds 0 unless the test ruled 0 out."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from math import copysign, fsum, inf, sqrt
-from statistics import NormalDist
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache
+from math import copysign, cos, erfc, fsum, inf, pi, sin, sqrt, tan
+from operator import mul, sub
+from statistics import NormalDist, stdev
 
-from loopscore.stats.permutation import Stratum, can_reach, difference, mean, p_value
+from loopscore.stats.permutation import Stratum, can_reach, mean, p_value
 
 Bounds = tuple[float, float]
 POWER = NormalDist().inv_cdf(0.8)  # "would find" means four times in five
@@ -13,6 +14,10 @@ POWER = NormalDist().inv_cdf(0.8)  # "would find" means four times in five
 
 def z_score(level: float) -> float:
     return -NormalDist().inv_cdf(max(level, 1e-300) / 2)
+
+
+def level_of(z: float) -> float:
+    return erfc(z / sqrt(2))
 
 
 def edge(holds: Callable[[float], bool], inside: float, outside: float) -> float:
@@ -25,33 +30,71 @@ def edge(holds: Callable[[float], bool], inside: float, outside: float) -> float
     return inside
 
 
-class Sample:
-    """One metric's values for a variant and its baseline. Scores come with each task's bounds."""
+def t_score(level: float, freedom: int) -> float:
+    """Student's, from the finite series for the chance between -t and t."""
 
-    def __init__(self, strata: Sequence[Stratum], bounds: Sequence[Bounds] | None = None) -> None:
+    def within(angle: float) -> float:
+        is_odd = freedom % 2 == 1
+        term, total = cos(angle) if is_odd else 1.0, 0.0
+        for n in range(freedom % 2 + 2, freedom + 1, 2):
+            total += term
+            term *= cos(angle) ** 2 * (n - 1) / n
+        return (angle + sin(angle) * total) * 2 / pi if is_odd else sin(angle) * total
+
+    return sqrt(freedom) * tan(edge(lambda angle: within(angle) <= 1 - level, 0, pi / 2))
+
+
+def across_tasks(differences: Sequence[float], level: float = 0.05) -> Bounds:
+    """For the mean difference on tasks of which these are a random sample."""
+    reach = t_score(level, len(differences) - 1) * stdev(differences) / sqrt(len(differences))
+    return mean(differences) - reach, mean(differences) + reach
+
+
+def smallest_found(level: float, variance: float, unseen: float, span: float) -> float:
+    """The smallest difference in a score that a test finds four times in five. See Sample for the terms."""
+    z = z_score(level) + POWER
+    return edge(lambda d: d * d <= z * z * (variance + d * unseen * (1 - d / span / 2)), 0, span)
+
+
+@lru_cache(4096)
+def _terms(ours: tuple[float, ...], theirs: tuple[float, ...]) -> tuple[float, ...]:
+    """One stratum's means, then its parts of Sample._moments."""
+    x, y = mean(ours), mean(theirs)
+    share = 1 / (len(ours) + len(theirs) - 1)
+    within = share * (1 / len(ours) + 1 / len(theirs))
+    xx = within * fsum((value - x) ** 2 for value in ours)
+    yy = within * fsum((value - y) ** 2 for value in theirs)
+    shifts = (xx + yy + share * (x - y) ** 2, share * (x - y), share)
+    return x, y, *shifts, xx + share * x * x, share * x * y, yy + share * y * y
+
+
+class Sample:
+    """One metric's values for a variant and its baseline. Scores come with each stratum's bounds."""
+
+    def __init__(
+        self, strata: Sequence[Stratum], bounds: Sequence[Bounds] = (), shares: Sequence[float] = ()
+    ) -> None:
+        """`shares` weigh the strata, and add up to 1."""
         self.strata, self.bounds = strata, bounds
+        self.shares = shares or [1 / len(strata)] * len(strata)
         self.sizes = [(len(ours), len(theirs)) for ours, theirs in strata]
-        self.difference = difference(strata)
-        self.ours, self.theirs = (mean([mean(stratum[side]) for stratum in strata]) for side in (0, 1))
-        self.span = mean([high - low for low, high in bounds]) if bounds else inf
+        terms = (_terms(tuple(sorted(ours)), tuple(sorted(theirs))) for ours, theirs in strata)
+        self._columns = list(zip(*terms, strict=True))
+        self.ours, self.theirs = map(self._mean, self._columns[:2])
+        self.difference = round(self._mean(map(sub, *self._columns[:2])), 12) + 0.0
+        self.span = self._mean(high - low for low, high in bounds) if bounds else inf
+
+    def _mean(self, by_stratum: Iterable[float]) -> float:
+        return fsum(map(mul, by_stratum, self.shares))
 
     @cached_property
     def p(self) -> float:
-        return p_value(self.strata)
+        return p_value(self.strata, self.shares)
 
     @cached_property
     def _moments(self) -> list[float]:
-        """Sums over tasks from which the variance over shuffles follows for any shift or factor."""
-        rows = []
-        for ours, theirs in self.strata:
-            x, y = mean(ours), mean(theirs)
-            share = 1 / (len(ours) + len(theirs) - 1) / len(self.strata) ** 2
-            within = share * (1 / len(ours) + 1 / len(theirs))
-            xx = within * fsum((value - x) ** 2 for value in ours)
-            yy = within * fsum((value - y) ** 2 for value in theirs)
-            shifts = (xx + yy + share * (x - y) ** 2, share * (x - y), share)
-            rows.append((*shifts, xx + share * x * x, share * x * y, yy + share * y * y))
-        return [fsum(column) for column in zip(*rows, strict=True)]
+        """Sums over strata from which the variance over shuffles follows for any shift or factor."""
+        return [self._mean(map(mul, column, self.shares)) for column in self._columns[2:]]
 
     @property
     def variance(self) -> float:
@@ -62,16 +105,24 @@ class Sample:
     def z(self) -> float:
         return abs(self.difference) / sqrt(self.variance) if self.variance else 0
 
-    @cached_property
-    def _unseen(self) -> float:
+    def _variance_at(self, run_count: int) -> float:
+        """Were each side of each stratum made up to this many runs."""
+        falls = ((1 / max(a, run_count) + 1 / max(b, run_count)) / (1 / a + 1 / b) for a, b in self.sizes)
+        return self._mean(map(mul, map(mul, self._columns[2], falls), self.shares))
+
+    def _unseen_at(self, run_count: int) -> float:
         """The variance that each unit of difference adds if it comes from rare runs at the bounds."""
         worst = 0.0
-        for (ours, theirs), (low, high) in zip(self.strata, self.bounds or (), strict=False):
+        for (ours, theirs), (low, high), share in zip(self.strata, self.bounds, self.shares, strict=False):
             centre = mean([*ours, *theirs])
             near, far = sorted(((high - centre) ** 2, (centre - low) ** 2))
-            few, many = sorted((len(ours), len(theirs)))
-            worst = max(worst, (far / few + near / many) / ((high - low) or inf))
-        return worst / len(self.strata)
+            few, many = sorted((max(len(ours), run_count), max(len(theirs), run_count)))
+            worst = max(worst, share * (far / few + near / many) / ((high - low) or inf))
+        return worst
+
+    @cached_property
+    def _unseen(self) -> float:
+        return self._unseen_at(0)
 
     def _agreeing(self, z: float, level: float, differs: bool) -> float:
         """z, or where a normal curve would contradict the test at 0, the z that the p-value implies."""
@@ -131,29 +182,30 @@ class Sample:
         low, high = self._ends(holds, estimate, (-1, far), differs)
         return low, inf if high == far else high
 
-    def detectable(self, level: float) -> float | None:
-        """The smallest difference that this many runs would find. None if they could find none."""
-        if not can_reach(level, self.sizes):
-            return None
-        z = z_score(level) + POWER
-        if not self.bounds or not self.span:
-            return z * sqrt(self.variance)
-        return edge(
-            lambda d: d * d <= z * z * (self.variance + d * self._unseen * (1 - d / self.span / 2)),
-            0,
-            self.span,
-        )
+    def z_above(self, margin: float) -> float:
+        """By how many standard errors a score's difference lies above a loss of the margin."""
+        error = self._reach(-margin, 1, 1)
+        return (self.difference + margin) / error if error else inf
 
-    def growth(self, run_count: int) -> float:
-        """By what factor the variance would fall if both sides had this many runs of each task."""
-        counts = [count for size in self.sizes for count in size]
-        return fsum(1 / count for count in counts) / fsum(1 / max(count, run_count) for count in counts)
+    def floor(self, level: float) -> float:
+        """The lower end of a score's interval, by the normal curve alone."""
+        z, estimate = z_score(level), self.difference
+        return edge(lambda d: estimate - d <= self._reach(d, z, z), estimate, -self.span)
+
+    def detectable(self, level: float, run_count: int = 0) -> float | None:
+        """The smallest difference that these runs would find, made up to a runCount; None if none."""
+        if not can_reach(level, ((max(a, run_count), max(b, run_count)) for a, b in self.sizes)):
+            return None
+        variance = self._variance_at(run_count)
+        if not self.bounds or not self.span:
+            return (z_score(level) + POWER) * sqrt(variance)
+        return smallest_found(level, variance, self._unseen_at(run_count), self.span)
 
     def would_differ(self, level: float, run_count: int) -> bool:
         """Whether this runCount would find the observed difference, were it the true one."""
-        return self.z * sqrt(self.growth(run_count)) > z_score(level) + POWER
+        return abs(self.difference) > (z_score(level) + POWER) * sqrt(self._variance_at(run_count))
 
-    def would_fit(self, margin: float, estimate: float, level: float, run_count: int) -> bool:
-        """Whether this runCount would put the interval around an estimate within the margin."""
-        z = z_score(level)
-        return abs(estimate) + self._reach(margin, z, z) / sqrt(self.growth(run_count)) < margin
+    def would_clear(self, margin: float, level: float, run_count: int) -> bool:
+        """Whether this runCount would rule out a loss of the margin, were the observed difference true."""
+        error = sqrt(self._variance_at(run_count) + margin * self._unseen_at(run_count))
+        return self.difference + margin > (z_score(level) + POWER) * error

@@ -1,13 +1,13 @@
 """How the 5% of false verdicts is shared out over looks at the data, rounds and variants."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import exp, sqrt
 from statistics import NormalDist
 from typing import Self
 
-from loopscore.stats.intervals import edge, z_score
+from loopscore.stats.intervals import edge, level_of, z_score
 from loopscore.stats.permutation import can_reach
 
 FIRST_LOOK = 0.04
@@ -22,15 +22,32 @@ class Look:
     number: int
     run_count: int
     stop_early: bool
+    late: bool = True  # early rounds are strict, to spare the last; otherwise all rounds have one level
+    rounds: int | None = None  # those made, if not all
 
-    def level(self, rivals: int) -> float:
+    def level(self, rivals: float) -> float:
         """The p-value that gives a verdict, while this many comparisons are undecided."""
         share = FIRST_LOOK if self.number == 1 else LATER_LOOKS / (self.number * (self.number - 1))
-        return _level_per_round(share / rivals, self.run_count) if self.stop_early else share / rivals
+        if not self.stop_early:
+            return share / rivals
+        if not self.late:
+            return _level_per_round(share / rivals, self.run_count)
+        return _late_level(share / rivals, self.run_count, self.rounds or self.run_count)
+
+    def after(self, rounds: int) -> Self:
+        return replace(self, rounds=min(rounds, self.run_count))
 
     def then(self, run_count: int, stop_early: bool, sizes: Sequence[tuple[int, int]]) -> Self:
         """The next look. One that had too few runs for any verdict has used nothing up."""
-        return type(self)(self.number + can_reach(self.level(1), sizes), run_count, stop_early)
+        used = can_reach(self.after(self.run_count).level(1), sizes)
+        return type(self)(self.number + used, run_count, stop_early)
+
+
+@cache
+def _late_level(share: float, most: int, rounds: int) -> float:
+    """O'Brien and Fleming's boundary: the sum of the evidence has to cross one line, whenever it does."""
+    line = max(z_score(share), z_score(share / 2) - OVERSHOOT / sqrt(most) + 0.3 / most)
+    return level_of(line * sqrt(most / rounds))
 
 
 @cache

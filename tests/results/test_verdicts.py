@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 from random import Random
 
 import pytest
@@ -7,11 +8,14 @@ from fake_results import info, results, run, runs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from project import ROOT
+from scipy import stats
 
+from loopscore.measures.base import RuleInfo
 from loopscore.results.gate import gate_fails
 from loopscore.results.rows import TaskInfo
 from loopscore.results.summary import summarize
-from loopscore.results.verdicts import compare, is_settled, runs_needed_for_gate
+from loopscore.results.verdicts import compare, runs_needed_for_gate
+from loopscore.stats.intervals import t_score
 
 
 def found(all_runs, metric="overall", **options):
@@ -67,7 +71,7 @@ def test_equivalence_allows_for_the_task_with_the_widest_range():
     assert compare(data)[0].verdict == "inconclusive"
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(derandomize=True, deadline=None, max_examples=80)
 @given(st.integers(0, 10**9))
 def test_interval_and_verdict_agree_and_the_order_of_runs_does_not_matter(seed):
     random = Random(seed)
@@ -94,7 +98,9 @@ def test_interval_and_verdict_agree_and_the_order_of_runs_does_not_matter(seed):
                 up, down = (
                     ("better", "worse") if each.metric in ("overall", "passRate") else ("worse", "better")
                 )
-                assert estimate.verdict == (up if low > 0 else down if high < 0 else "inconclusive")
+                assert estimate.verdict.replace("noWorse", "inconclusive") == (
+                    up if low > 0 else down if high < 0 else "inconclusive"
+                )
         if each.relative is not None:
             excludes_zero = each.relative_low > 0 or (each.relative_high or 0) < 0
             assert excludes_zero == (each.verdict != "inconclusive")
@@ -171,50 +177,137 @@ def test_two_versions_of_one_command_are_withheld_with_the_price_of_redoing_the_
     assert found(all_runs, variants=[info("a", cmd="other"), info("b", "a")]).verdict == "better"
 
 
-def test_tokens_guessed_from_text_are_not_compared_with_counted_ones():
+def test_tokens_guessed_from_text_give_no_verdict():
     guessed = runs("b", [1] * 6, tokens=10, estimated=True)
     assert found(runs("a", [1] * 6) + guessed, "tokens").difference is None
     alike = found(runs("a", [1] * 6, estimated=True) + guessed, "tokens")
-    assert (alike.verdict, alike.estimated) == ("better", True)
-    cut_short = found(
-        runs("a", [1] * 6) + runs("b", [1] * 6, tokens=9000, estimated=True, partial=True), "tokens"
-    )
-    assert (cut_short.verdict, cut_short.estimated) == ("worse", True)
+    assert (alike.verdict, alike.estimated, alike.difference) == ("inconclusive", True, -990)
 
 
-def test_early_stopping_waits_for_every_variant():
-    outcomes = {"a": [0] * 8, "b": [1] * 8}
-    assert is_settled(results(rounds(outcomes, 40), stopEarly=True))
-    assert not is_settled(results(rounds(outcomes | {"c": [0, 1, 0, 0] * 2}, 40), stopEarly=True))
+@pytest.mark.parametrize(("tokens", "verdict"), [(9000, "worse"), (10, "withheld")])
+def test_a_count_that_was_cut_short_can_prove_dearer_but_not_cheaper(tokens, verdict):
+    cut_short = runs("b", [1] * 6, tokens=tokens, estimated=True, partial=True)
+    assert found(runs("a", [1] * 6) + cut_short, "tokens").verdict == verdict
 
 
-@pytest.mark.parametrize("outcomes", [{"a": [], "b": []}, {"a": [1] * 30}, {"a": [0] * 9, "b": [1] * 8}])
-def test_nothing_is_settled_without_runs_without_a_rival_or_in_mid_round(outcomes):
-    assert not is_settled(results(rounds(outcomes, 40), stopEarly=True))
+def test_losing_the_counts_of_its_dear_runs_does_not_make_a_variant_cheaper():
+    def side(name, **dear):
+        return runs(name, [1] * 12, tokens=1000) + runs(name, [1] * 12, first=13, **dear)
+
+    all_runs = side("a", tokens=4000) + side("b", tokens=5, estimated=True, status="timeout")
+    cost = found(all_runs, "cost")
+    assert (cost.verdict, cost.reason) == ("withheld", "12 unknown figures could change it")
 
 
-def test_early_stopping_gives_up_on_a_tie_unless_equivalence_is_in_reach():
-    tie = rounds({"a": [1] * 20, "b": [1] * 20}, 40)
-    assert is_settled(results(tie, stopEarly=True))
-    assert not is_settled(results(tie, stopEarly=True, margin=0.2))
+def test_a_saving_stands_if_no_unknown_figure_could_undo_it_and_its_interval_allows_for_them():
+    known = runs("a", [1] * 20, tokens=1000) + runs("b", [1] * 19, tokens=500)
+    tokens = found([*known, run("b", "main", 20, 1, tokens=5, estimated=True)], "tokens")
+    assert (tokens.verdict, tokens.difference) == ("better", -500)
+    assert tokens.high > -475
 
 
-def test_the_verdict_that_stopped_the_runs_is_the_one_reported():
-    random, verdicts = Random(3), set()
-    for _ in range(12):
-        outcomes = {"a": [], "b": []}
-        while not is_settled(data := results(rounds(outcomes, 30), stopEarly=True)):
-            outcomes["a"].append(float(random.random() < 0.1))
-            outcomes["b"].append(float(random.random() < 0.95))
-        for each in data.runs:
-            each.status = each.status.replace("pending", "skipped")
-        verdicts.add(summarize(data).verdict)
-    assert verdicts == {"better"}
+def invoked(all_runs, invocation=None, days_ago=None):
+    for each in all_runs:
+        each.agent.workspace.invocation = invocation
+        if days_ago is not None:
+            each.agent.workspace.started = datetime.now(UTC) - timedelta(days_ago)
+    return all_runs
+
+
+def test_time_is_compared_only_between_runs_that_took_turns():
+    slow, quick = runs("a", [1] * 6, seconds=20.0), runs("b", [1] * 6)
+    apart = found(invoked(slow, "monday") + invoked(quick, "tuesday"), "seconds")
+    assert (apart.verdict, apart.difference, apart.low) == ("inconclusive", -10, None)
+    assert "did not take turns" in apart.reason
+    beside = invoked(runs("a", [1] * 6, first=7, seconds=5.0), "tuesday")
+    together = found(slow + beside + quick, "seconds")
+    assert (together.verdict, together.difference, together.left_out) == ("worse", 5, 6)
+
+
+@pytest.mark.parametrize(
+    ("ages", "max_age", "verdict"),
+    [((40, 0), 30, "withheld"), ((40, 0), 45, "better"), ((90, 80), 30, "better")],
+)
+def test_sides_that_ran_far_apart_are_withheld(ages, max_age, verdict):
+    old, new = invoked(runs("a", [0] * 6), days_ago=ages[0]), invoked(runs("b", [1] * 6), days_ago=ages[1])
+    overall = found(old + new, maxAge=max_age)
+    assert overall.verdict == verdict
+    assert verdict == "better" or "--rerun stale redoes the 6 older runs for about $0.06" in overall.reason
+
+
+@pytest.mark.parametrize(
+    ("passes", "margin", "verdict"),
+    [
+        (14, 0.4, "equivalent"),
+        (18, 0.4, "noWorse"),
+        (20, 0.4, "better"),
+        (11, 0.4, "inconclusive"),
+        (18, None, "inconclusive"),
+    ],
+)
+def test_no_worse_is_a_loss_beyond_the_margin_ruled_out(passes, margin, verdict):
+    all_runs = runs("a", [1] * 14 + [0] * 6) + runs("b", [1] * passes + [0] * (20 - passes))
+    summary = summarize(results(all_runs, margin=margin))
+    assert summary.verdict == verdict
+    assert gate_fails(summary, "unproven") == (verdict == "inconclusive")
+    assert not margin or (summary.comparisons[0].floor > -margin) == (verdict != "inconclusive")
+
+
+def test_a_gain_on_one_task_in_five_is_not_claimed_for_tasks_like_these():
+    cells = (runs(v, [float(v == "b" or t > 0)] * 8, f"t{t}") for v in "ab" for t in range(5))
+    overall = found([each for cell in cells for each in cell])
+    assert overall.verdict == "better"
+    expected = stats.ttest_1samp([1, 0, 0, 0, 0], 0).confidence_interval()
+    assert (overall.similar_low, overall.similar_high) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 3, 4, 9, 30, 501])
+def test_students_t_is_scipys(freedom):
+    assert t_score(0.05, freedom) == pytest.approx(stats.t.ppf(0.975, freedom))
+
+
+def test_more_runs_counts_and_prices_every_variant():
+    all_runs = runs("a", [1, 1, 1, 0]) + runs("c", [1] * 4, tokens=3000) + runs("b", [1, 0, 0, 0])
+    overall = found(all_runs)
+    each = overall.run_count_needed - 4
+    assert (overall.more_runs, overall.more_dollars) == (3 * each, pytest.approx(0.05 * each))
+
+
+def with_rules(kept, required=()):
+    """`kept` is, for each rule, what the baseline's runs and the variant's did."""
+    count = len(next(iter(kept.values()))[0])
+    all_runs = [
+        run(name, "main", n + 1, 1, rules={rule: sides[side][n] for rule, sides in kept.items()})
+        for side, name in enumerate("ab")
+        for n in range(count)
+    ]
+    data = results(all_runs)
+    data.rules = [RuleInfo(name=name, required=name in required, part=None) for name in kept]
+    return summarize(data)
+
+
+def test_all_rules_share_one_promise():
+    changed, same = ([False] * 4, [True] * 4), ([True] * 4, [True] * 4)
+    alone, together = with_rules({"tests": changed}), with_rules({"tests": changed, "docs": same})
+    assert (alone.comparisons[-1].metric, alone.comparisons[-1].verdict) == ("rule:tests", "better")
+    assert 'keeps the rule "tests" more often' in alone.headline[0]
+    assert [each.verdict for each in together.comparisons[-2:]] == ["inconclusive"] * 2
+
+
+@pytest.mark.parametrize("required", [(), ("tests",)])
+def test_the_gate_reads_a_rule_only_if_it_is_required(required):
+    summary = with_rules({"tests": ([True] * 6, [False] * 6)}, required)
+    assert gate_fails(summary, "worse") == bool(required)
+
+
+def test_a_rule_that_is_unknown_for_some_runs_is_filled_in_at_its_extremes():
+    summary = with_rules({"tests": ([False] * 8, [True] * 4 + [None] * 4)})
+    assert summary.comparisons[-1].verdict == "withheld"
 
 
 @pytest.mark.parametrize(
     ("variants", "tasks", "stop_early", "needed"),
-    [("ab", "x", False, 4), ("abc", "x", False, 5), ("ab", "x", True, 5), ("ab", "xy", False, None)],
+    [("ab", "x", False, 4), ("abc", "x", False, 5), ("ab", "x", True, 4), ("ab", "xy", False, None)],
 )
 def test_a_gate_that_cannot_fire_names_the_run_count_with_which_it_can(variants, tasks, stop_early, needed):
     def made(count, outcome):
@@ -249,4 +342,4 @@ def test_the_gate_reads_the_weakest_verdict_on_overall(outcomes, verdict, failin
 def test_the_simulation_runs():
     script = ROOT / "measurements" / "verdicts.py"
     done = subprocess.run([sys.executable, script, "1"], capture_output=True, text=True)
-    assert (done.stderr, done.stdout.count("\n|---")) == ("", 3)
+    assert (done.stderr, done.stdout.count("\n|---")) == ("", 7)

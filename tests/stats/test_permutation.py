@@ -43,7 +43,7 @@ def test_small_samples_have_scipys_exact_p_value(kind, runs):
 def test_pass_and_fail_on_one_task_is_fishers_exact_test(runs, ours, theirs):
     expected = stats.fisher_exact([[ours, runs - ours], [theirs, runs - theirs]]).pvalue
     strata = [[[1.0] * passed + [0.0] * (runs - passed) for passed in (ours, theirs)]]
-    assert p_value(strata) == pytest.approx(expected, rel=0.1)
+    assert p_value(strata) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("kind", DRAWS)
@@ -54,7 +54,7 @@ def test_large_samples_are_close_to_scipys_resampling(kind, tasks, runs):
     sides = [[value for stratum in strata for value in stratum[side]] for side in (0, 1)]
     pairing = "samples" if runs == 1 else "independent"
     expected = stats.permutation_test(sides, gap, permutation_type=pairing, n_resamples=40_000, rng=1)
-    assert p_value(strata) == pytest.approx(expected.pvalue, rel=0.25)
+    assert p_value(strata) == pytest.approx(expected.pvalue, rel=0.12)
 
 
 @seeded
@@ -74,13 +74,29 @@ def test_several_tasks_of_unequal_size_match_counting_every_shuffle(strata):
 
 
 @pytest.mark.parametrize("kind", DRAWS)
-def test_the_approximation_is_close_to_the_count_on_several_tasks(kind, monkeypatch):
+def test_resampling_is_close_to_the_count_on_several_tasks(kind, monkeypatch):
     random = Random(2)
     for strata in (sample(random, kind, 2, 5) for _ in range(15)):
-        monkeypatch.setattr(permutation, "EXACT_STEPS", 10**9)
+        monkeypatch.setattr(permutation, "_steps", lambda _: 0)
         exact = p_value(strata)
-        monkeypatch.setattr(permutation, "EXACT_STEPS", 0)
-        assert p_value(strata) == pytest.approx(exact, rel=0.3, abs=0.002)
+        monkeypatch.setattr(permutation, "_steps", lambda _: 10**9)
+        assert p_value(strata) == pytest.approx(exact, rel=0.2 if exact > 0.1 else 0.07, abs=0.001)
+        assert p_value(strata) == p_value([(ours[::-1], theirs) for ours, theirs in strata[::-1]])
+
+
+def test_two_tight_clusters_get_the_p_value_that_counting_gives():
+    random = Random(5)
+    ours, theirs = ([1e5 * (n < dear) + random.randrange(6000) for n in range(9)] for dear in (1, 6))
+    exact = 2 * fmean(sum(drawn) <= sum(ours) for drawn in combinations(ours + theirs, 9))
+    assert 0.005 < exact < 0.1
+    assert p_value([(ours, theirs)]) == pytest.approx(exact, rel=0.07)
+
+
+def test_a_p_value_too_small_to_resample_is_never_understated(monkeypatch):
+    strata = [([1.0] * 5 + [0.0], [0.0] * 5 + [1.0])] * 8
+    exact = p_value(strata)
+    monkeypatch.setattr(permutation, "_steps", lambda _: 10**9)
+    assert exact <= p_value(strata) <= 30 * exact < 1e-6
 
 
 @seeded

@@ -1,0 +1,50 @@
+"""What a higher runCount would start, and for how much."""
+
+from collections import Counter
+from collections.abc import Container
+from functools import cached_property
+from math import fsum
+
+from loopscore.results.rows import SCORED, Results
+from loopscore.stats.permutation import mean
+from loopscore.store import fingerprint_in, key_of
+
+
+class Further:
+    def __init__(self, results: Results, stopped: Container[str] = ()) -> None:
+        """`stopped` are the variants that stopEarly would not run again."""
+        self._results, self._stopped = results, stopped
+
+    @cached_property
+    def _cells(self) -> dict[str, tuple[str, int]]:
+        """By fingerprint: its variant, and the highest repeat that is asked for today."""
+        runs = sorted((run for run in self._results.runs if run.status != "skipped"), key=lambda r: r.repeat)
+        return {fingerprint_in(r.key): (r.variant, r.repeat) for r in runs if r.variant not in self._stopped}
+
+    @cached_property
+    def _paid(self) -> set[str]:
+        """Repeats beyond today's runCount may be stored already, here or beside."""
+        runs, own = self._results.runs, self._results.store
+        paid, known = {run.key for run in runs if run.agent}, {run.key for run in runs}
+        for store in (own, *own.others()):
+            keys = (
+                key for key in store.run_keys() if key not in known and fingerprint_in(key) in self._cells
+            )
+            paid |= {key for key in keys if any(attempt.agent for attempt in store.attempts(key))}
+        return paid
+
+    def _price(self, variant: str) -> float | None:
+        runs = (run for run in self._results.runs if run.variant == variant and run.status in SCORED)
+        costs = [run.cost + (run.judge_cost or 0) for run in runs if run.cost is not None]
+        return mean(costs) if costs else None
+
+    def at(self, run_count: int) -> tuple[int, float | None]:
+        """The runs, and their price if every variant has one."""
+        starts = Counter(
+            variant
+            for fingerprint, (variant, asked) in self._cells.items()
+            for repeat in range(1, max(asked, run_count) + 1)
+            if key_of(fingerprint, repeat) not in self._paid
+        )
+        totals = [price * n for name, n in starts.items() if (price := self._price(name)) is not None]
+        return starts.total(), fsum(totals) if len(totals) == len(starts) else None

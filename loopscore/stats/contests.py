@@ -1,0 +1,80 @@
+"""A variant and its baseline as rounds of runs: how far they have come, and which tasks rest."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+
+from loopscore.stats.looks import Look
+from loopscore.stats.permutation import mean
+from loopscore.stats.trials import Sides, known
+
+Slot = tuple[str, str, int]  # a variant, a task and a repeat
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Its sides hold every task that is to be run, and the runs that have ended. An error is None."""
+
+    variant: str
+    baseline: str
+    scores: Sides
+    look: Look  # that the runs so far belong to
+    plan: Look  # that further runs would belong to
+    margin: float | None = None
+    baseline_runs: int = 0
+    required: Sequence[Sides] = ()  # the required rules
+    rules: int = 0  # required or not
+    barred: Collection[Slot] = ()  # runs that were not selected
+
+    @cached_property
+    def rounds(self) -> int:
+        """The latest that the variant has begun."""
+        latest = max((max(runs, default=0) for runs in self.scores.ours.values()), default=0)
+        return min(latest, self.plan.run_count)
+
+    @cached_property
+    def _screen(self) -> tuple[int, int]:
+        """The first third of each side's runs. Fewer would rest too many tasks that do vary."""
+        most = self.look.run_count
+        ours = max(2, ceil(most / 3))
+        return ours, ceil(ours * max(most, self.baseline_runs) / most)
+
+    @cached_property
+    def _screened(self) -> dict[str, tuple[list[float], list[float]]]:
+        """The tasks that have all those runs."""
+        found = {}
+        for task in self.scores.tasks:
+            cells = zip((self.scores.ours[task], self.scores.theirs[task]), self._screen, strict=True)
+            ours, theirs = (known({n: runs.get(n) for n in range(1, last + 1)}) for runs, last in cells)
+            if (len(ours), len(theirs)) == self._screen:
+                found[task] = ours, theirs
+        return found
+
+    @cached_property
+    def resting(self) -> set[str]:
+        """The tasks on which all those runs had one score. Once one is run again, none rests."""
+        may_rest = self.look.stop_early and self.look.late and not (self.margin or self.required)
+        if not may_rest or self.rounds < self._screen[0] or self.look.run_count <= self._screen[0]:
+            return set()
+        calm = {task for task, (ours, theirs) in self._screened.items() if len({*ours, *theirs}) == 1}
+        return set() if any(max(self.scores.ours[task]) > self._screen[0] for task in calm) else calm
+
+    @property
+    def screen(self) -> tuple[int, int] | None:
+        """Once the other tasks have gone on without the resting ones."""
+        return self._screen if self.resting and self.rounds > self._screen[0] else None
+
+    @cached_property
+    def sides(self) -> Sides:
+        return replace(self.scores, screen=self.screen)
+
+    @property
+    def lean(self) -> float:
+        """The difference on tasks that one odd run kept from resting: a guess at what resting hides."""
+        total = 0.0
+        for ours, theirs in self._screened.values():
+            values = sorted((*ours, *theirs))
+            if values[0] == values[-2] or values[1] == values[-1]:
+                total += mean(ours) - mean(theirs)
+        return round(total, 9)

@@ -1,0 +1,173 @@
+"""From plain numbers to a verdict: one metric of a variant against its baseline, among its rivals."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf, sqrt
+from typing import Literal
+
+from loopscore.stats.intervals import Bounds, Sample, z_score
+from loopscore.stats.looks import Look, holm
+from loopscore.stats.permutation import Stratum
+
+Side = Mapping[str, Mapping[int, float | None]]  # by task and repeat; None where the value is missing
+Outcome = Literal["better", "worse", "equivalent", "noWorse", "inconclusive"]
+
+HOPELESS = -1.28  # a z-score: a verdict by the last round has less than a 10% chance
+
+
+def known(runs: Mapping[int, float | None]) -> list[float]:
+    return [value for value in runs.values() if value is not None]
+
+
+@dataclass(frozen=True)
+class Sides:
+    """One metric's values. A score has bounds for each task that it applies to; an amount has none."""
+
+    ours: Side
+    theirs: Side
+    bounds: Mapping[str, Bounds] | None = None
+    cut_short: Collection[tuple[int, str, int]] = ()  # the side, task and repeat of values that may be higher
+    screen: tuple[int, int] | None = None  # each side's repeats on which tasks were chosen to rest
+
+    @cached_property
+    def tasks(self) -> list[str]:
+        shared = self.ours.keys() & self.theirs.keys()
+        return sorted(shared if self.bounds is None else shared & self.bounds.keys())
+
+    def _blocks(self, task: str) -> list[Stratum]:
+        """The runs that decided whether a task rests are shuffled only among themselves."""
+        sides = self.ours[task], self.theirs[task]
+        if not self.screen:
+            blocks = [(known(sides[0]), known(sides[1]))]
+        else:
+            blocks = [([], []), ([], [])]
+            for side, runs in enumerate(sides):
+                for repeat, value in runs.items():
+                    if value is not None:
+                        blocks[repeat > self.screen[side]][side].append(value)
+        return [block for block in blocks if block[0] and block[1]]
+
+    @cached_property
+    def sample(self) -> Sample | None:
+        """Of the known values. Tasks weigh the same, and a task's blocks by their precision."""
+        by_task = {task: blocks for task in self.tasks if (blocks := self._blocks(task))}
+        strata, bounds, shares = [], [], []
+        for task, blocks in by_task.items():
+            precisions = [1 / (1 / len(ours) + 1 / len(theirs)) for ours, theirs in blocks]
+            strata += blocks
+            shares += [each / sum(precisions) / len(by_task) for each in precisions]
+            bounds += [self.bounds[task]] * len(blocks) if self.bounds else []
+        return Sample(strata, bounds, shares) if strata else None
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        cells = (side[task] for side in (self.ours, self.theirs) for task in self.tasks)
+        return bool(self.cut_short) or any(None in runs.values() for runs in cells)
+
+    def extremes(self) -> Iterator["Sides"]:
+        """With the missing values at their highest on one side and their lowest on the other, both ways."""
+        limits = self.bounds
+        if limits is None:  # an amount has no bounds, so what was seen stands in
+            seen = {task: known(self.ours[task]) + known(self.theirs[task]) for task in self.tasks}
+            anywhere = [value for values in seen.values() for value in values]
+            limits = {
+                task: (min(values or anywhere), max(values or anywhere)) for task, values in seen.items()
+            }
+
+        def filled(side: int, is_high: bool) -> Side:
+            def fill(task: str, repeat: int, value: float | None) -> float:
+                is_open = value is None or (is_high and (side, task, repeat) in self.cut_short)
+                return limits[task][is_high] if is_open or value is None else value
+
+            runs = (self.ours, self.theirs)[side]
+            return {task: {n: fill(task, n, value) for n, value in runs[task].items()} for task in self.tasks}
+
+        for ours_high in (True, False):
+            yield replace(self, ours=filled(0, ours_high), theirs=filled(1, not ours_high), cut_short=())
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Sides, at the level that their look and their place among their rivals give them."""
+
+    sides: Sides
+    look: Look
+    rivals: int
+    level: float
+    margin: float | None = None
+    may_differ: bool = True
+
+    @property
+    def strictest(self) -> float:
+        return self.look.level(self.rivals)
+
+    @property
+    def one_sided(self) -> float:
+        """The two-sided level that has all of this comparison's share in one tail."""
+        return self.look.level(self.rivals / 2)
+
+    @cached_property
+    def differs(self) -> bool:
+        return bool(self.may_differ and self.sides.sample and self.sides.sample.p <= self.level)
+
+    @cached_property
+    def interval(self) -> Bounds:
+        assert self.sides.sample
+        return self.sides.sample.interval(self.strictest, self.level, self.differs)
+
+    @property
+    def relative_interval(self) -> Bounds:
+        assert self.sides.sample
+        if self.sides.sample.theirs <= 0:
+            return -1, inf
+        return self.sides.sample.relative_interval(self.strictest, self.level, self.differs)
+
+    @property
+    def floor(self) -> float:
+        assert self.sides.sample
+        return self.sides.sample.floor(self.one_sided)
+
+    @property
+    def catchable(self) -> float | None:
+        """The difference that would be found. Rounds would have gone on to the last, had there been one."""
+        sample, look = replace(self.sides, screen=None).sample, self.look
+        assert sample
+        if not look.stop_early:
+            return sample.detectable(self.level)
+        return sample.detectable(look.after(look.run_count).level(self.rivals), look.run_count)
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        if not (sample := self.sides.sample):
+            return "inconclusive"
+        margin = self.margin or 0
+        is_no_worse = margin and sample.z_above(margin) > z_score(self.one_sided)
+        if is_no_worse and -margin < self.interval[0] and self.interval[1] < margin:
+            return "equivalent"
+        if self.differs:
+            return "better" if (sample.difference > 0) == bool(sample.bounds) else "worse"
+        return "noWorse" if is_no_worse else "inconclusive"
+
+    @cached_property
+    def extremes(self) -> list["Trial"]:
+        if not (self.sides.sample and self.sides.has_gaps):
+            return []
+        return [replace(self, sides=sides) for sides in self.sides.extremes()]
+
+    @property
+    def is_firm(self) -> bool:
+        """Whether the outcome holds whatever the missing values are."""
+        allowed = {self.outcome, *(("better", "equivalent") if self.outcome == "noWorse" else ())}
+        return all(each.outcome in allowed for each in self.extremes)
+
+
+def trials(family: Sequence[tuple[Sides, Look]], margin: float | None = None) -> list[Trial]:
+    """Comparisons that keep the promise together."""
+    levels = holm([(sides.sample.p if sides.sample else 1, look) for sides, look in family])
+    return [Trial(*each, len(family), level, margin) for each, level in zip(family, levels, strict=True)]
+
+
+def is_in_reach(z: float, level: float, done: float) -> bool:
+    """Whether a z-score, after this share of the evidence, has a fair chance of ending beyond the level."""
+    return done < 1 and (z - z_score(level) * sqrt(done)) / sqrt(1 - done) >= HOPELESS
