@@ -84,7 +84,9 @@ def planned(benchmark: Benchmark, choices: Choices) -> Iterator[Plan]:
     options = options.model_copy(
         update={"run_count": choices.runs or options.run_count, "sandbox": choices.sandbox or options.sandbox}
     )
-    _check_size(benchmark, options, choices)
+    if choices.shard:
+        options = options.model_copy(update={"stop_early": False})
+    _check_size(benchmark, options)
     names = [variant.name for variant in benchmark.variants]
     chosen = matching(choices.variant, names, "--variant")
     tasks = matching(choices.task, [task.name for task in benchmark.tasks], "--task")
@@ -111,7 +113,9 @@ def planned(benchmark: Benchmark, choices: Choices) -> Iterator[Plan]:
             cases=cases,
             baselines=baselines,
             at_ref=baselines.keys() - names,
-            runs=list(_interleave(cases, options.run_count, choices.shard, chosen, tasks)),
+            runs=list(
+                _interleave(cases, _repeats(options, baselines, choices), choices.shard, chosen, tasks)
+            ),
             sampling=Sampling(
                 run_count=options.run_count,
                 stop_early=options.stop_early,
@@ -155,26 +159,36 @@ def _sample(benchmark: Benchmark, cases: Sequence[Case], selected: Container[str
     return fingerprint(sorted(map(fingerprint, described)))
 
 
-def _check_size(benchmark: Benchmark, options: Options, choices: Choices) -> None:
-    count = options.run_count * len(benchmark.variants) * len(benchmark.tasks)
+def _check_size(benchmark: Benchmark, options: Options) -> None:
+    extra = max(0, options.baseline_runs - options.run_count)
+    count = (options.run_count * len(benchmark.variants) + extra) * len(benchmark.tasks)
     if count > MAX_RUNS:
         message = f"{count:,} runs are more than the limit of {MAX_RUNS:,}"
-        raise benchmark.document.error_at(("options", "runCount"), message)
-    if choices.shard and options.stop_early:
-        message = '"stopEarly" needs every result after each round, so it cannot be used with --shard'
-        raise benchmark.document.error_at(("options", "stopEarly"), message)
+        raise benchmark.document.error_at(("options", "baselineRuns" if extra else "runCount"), message)
+
+
+def _repeats(options: Options, baselines: Mapping[str, str | None], choices: Choices) -> dict[str, int]:
+    """By variant. One that stands alone is the baseline of a later --against."""
+    alone = () if choices.against else [name for name, baseline in baselines.items() if not baseline]
+    larger = {*baselines.values(), *alone}
+    most = max(options.run_count, options.baseline_runs)
+    return {name: most if name in larger else options.run_count for name in baselines}
 
 
 def _interleave(
-    cases: list[Case], count: int, shard: tuple[int, int] | None, variants: set[str], tasks: set[str]
+    cases: list[Case],
+    counts: Mapping[str, int],
+    shard: tuple[int, int] | None,
+    variants: set[str],
+    tasks: set[str],
 ) -> Iterator[Run]:
     by_task: dict[str, list[Case]] = {}
     for case in cases:
         by_task.setdefault(case.task, []).append(case)
-    for repeat in range(1, count + 1):
+    for repeat in range(1, max(counts.values()) + 1):
         for index, (task, group) in enumerate(by_task.items()):
             first = (repeat - 1 + index) % len(group)  # no variant is always the one to warm the caches
-            for case in group[first:] + group[:first]:
+            for case in (each for each in group[first:] + group[:first] if repeat <= counts[each.variant]):
                 key = key_of(case.fingerprint, repeat)
                 in_shard = not shard or int(fingerprint(key), 16) % shard[1] == shard[0] - 1
                 yield Run(case, repeat, in_shard and task in tasks and case.variant in variants)

@@ -14,10 +14,10 @@ from loopscore.plan.plan import Plan
 from loopscore.records import ScoreRecord
 from loopscore.results.ledger import Ledger
 from loopscore.results.payments import Payment, bill_of, judge_cost, payments
+from loopscore.results.rounds import skip_needless
 from loopscore.results.rows import Result, Results, Spend, TaskInfo, TokenCounts, VariantInfo
 from loopscore.results.staleness import why_stale
 from loopscore.results.standing import Standing, passed, timed_out
-from loopscore.results.verdicts import is_settled
 from loopscore.store import Attempt
 
 
@@ -65,10 +65,9 @@ def results_of(
     )
     if stale := why_stale(results.runs):
         results.notes.append(f"{stale}.")
-    pending = [run for run in results.runs if run.status == "pending"]
-    if pending and plan.options.stop_early and is_settled(results):
-        for result in pending:
-            result.status = "skipped"
+    if plan.choices.shard and plan.benchmark.file.options.stop_early:
+        results.notes.append("stopEarly is ignored under --shard: it needs every result after each round.")
+    skip_needless(results)
     return results
 
 

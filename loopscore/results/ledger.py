@@ -11,6 +11,7 @@ from loopscore.plan.plan import Plan
 from loopscore.records import Reason, Request
 from loopscore.results.sharing import Shelf, best_loan, folded, stored_fingerprints
 from loopscore.results.standing import Standing, passed, stand
+from loopscore.results.timing import is_older_than
 from loopscore.results.upgrading import Upgrade, is_of_0_3
 from loopscore.store import UNSTARTED, Attempt, Store, key_of, unique_name
 
@@ -240,7 +241,7 @@ class Ledger:
     def _is_stale(self, run: Run, attempt: Attempt) -> bool:
         if self.plan.choices.rerun != "stale" or not attempt.agent:
             return False
-        if _changed(run.case.programs, attempt):
+        if _changed(run.case.programs, attempt) or is_older_than(attempt.started, self.plan.options.max_age):
             return True
         if not attempt.agent.version:
             return False

@@ -101,6 +101,8 @@ def _later_looks(comparisons: Sequence[Comparison]) -> Iterator[Remark]:
             stricter = f"so a verdict needs p ≤ {number(found.level, 4)}"
             text = f"{found.variant}: runs were added after a look (this is look {found.look}), {stricter}."
             yield Remark(text=text, runs={"variant": found.variant}, warns=False)
+        if found.rested:
+            yield Remark(text=wording.rest(found), runs={"variant": found.variant}, warns=False)
 
 
 def notes(

@@ -9,13 +9,13 @@ from loopscore.errors import DONE, INCOMPLETE, INTERRUPTED, BadInput
 from loopscore.plan.case import Run
 from loopscore.process import POLL_SECONDS, stopping
 from loopscore.records import Reason, Stage
-from loopscore.results.allocation import has_stopped_early, wanted
 from loopscore.results.collection import results_of
 from loopscore.results.gate import concluded
 from loopscore.results.ledger import Ledger, Work
 from loopscore.results.models import Summary
 from loopscore.results.payments import payments
 from loopscore.results.standing import passed
+from loopscore.results.wanted import has_stopped_early, wanted
 from loopscore.run import graph, preflight
 from loopscore.run.backoff import PASSING, TRIES, Backoff
 from loopscore.run.budget import Budget, Payer

@@ -162,7 +162,8 @@ def test_stopping_early_saves_runs_and_resumes(project):
     assert project.run() == 0
     assert project.run("--fresh") == 6 + more
     assert project.run("--fresh") == 6 + more
-    assert "stopEarly" in project.cli("run", "b", "--shard", "1/2", code=2)
+    project.run("--shard", "1/2")
+    assert any("stopEarly is ignored" in note for note in project.summary["notes"])
 
 
 def test_the_gate_fails_on_worse_and_refuses_too_few_runs(project):
