@@ -27,8 +27,10 @@ PYTHON = {
         class Disk:
             def save(self) -> None: ...
             def drop(self) -> None: ...
+            def size(self) -> int: ...
         class Cloud:
             def save(self) -> None: ...
+            def size(self) -> int: ...
         @overload
         def connect(where: int) -> Disk: ...
         @overload
@@ -46,6 +48,8 @@ PYTHON = {
         def boot(): start(1).save()
         def main(): boot(); upload(Cloud())
         def clear(anything): anything.drop()
+        def sized(cloud: Cloud): cloud.size()
+        def either(cloud: Cloud, first: bool): (Fast() if first else cloud).size()
         def wipe(disk: Local): disk.drop()
         """,
     "tests/test_jobs.py": "def test_it(fake): fake.save()",
@@ -55,8 +59,8 @@ TYPESCRIPT = {
     "tsconfig.json": '{"compilerOptions": {"paths": {"@/*": ["./src/*"]}}}',
     "src/stores.ts": """
         export interface Store { save(): void; drop(): void }
-        export class Disk { save() {} drop() {} }
-        export class Cloud { save() {} }
+        export class Disk { save() {} drop() {} size() {} }
+        export class Cloud { save() {} size() {} rain = 1 }
         export function connect(where: number): Disk;
         export function connect(where: string): Disk;
         export function connect(where: unknown) { return new Disk(); }
@@ -72,6 +76,8 @@ TYPESCRIPT = {
         function boot() { start(1).save(); }
         function main() { boot(); upload(new Cloud()); }
         function clear(anything: any) { anything.drop(); }
+        function sized(cloud: Cloud) { cloud.size(); }
+        function either(store: Fast | Cloud) { store.size(); }
         function wipe(disk: Local) { disk.drop(); }
         """,
     "src/jobs.test.ts": "function testIt(fake: any) { fake.save(); }",
@@ -154,6 +160,8 @@ def test_types_are_followed_through_renaming_and_embedding(code):
 
 def test_a_call_on_a_value_of_unknown_type_costs_the_question(code):
     assert ask(code, "callers", "disk.drop") is LEFT_OUT
+    if not code.language.structural:  # so does one on either of two types, which Go does not have
+        assert ask(code, "callers", "cloud.size") is ask(code, "callers", "disk.size") is LEFT_OUT
 
 
 def test_a_question_is_hard_only_if_a_search_by_name_gets_it_wrong(tmp_path):

@@ -92,6 +92,16 @@ class Resolved(Codebase):
             return UNKNOWN
         locations = self.server.find("definition", mention.source, mention.at)
         found = {self._at(location, mention) for location in locations}
+        if self.language.hides_unions and mention.role == "call" and mention.qualifier:
+            typed = (
+                self._at(each, mention)
+                for each in self.server.find("typeDefinition", mention.source, mention.at)
+            )
+            found |= {
+                each
+                for each in typed
+                if isinstance(each, Definition) and each.name == mention.name and each.container
+            }
         # `Foo()` leads to the class and to its constructor.
         types = {each for each in found if isinstance(each, Definition) and each.kind == "type"}
         meant = only(types if mention.role != "doubt" and len(types) == 1 else found)

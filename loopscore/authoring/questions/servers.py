@@ -57,7 +57,7 @@ class LanguageServer:
         self._send(method="initialized", params={})
 
     def find(self, what: str, source: Source, at: int) -> list[Location]:
-        """`what` is "definition" or "implementation"."""
+        """`what` is "definition", "typeDefinition" or "implementation"."""
         document = {"uri": (self.root / source.path).as_uri()}
         if source not in self._opened:
             self._opened.add(source)

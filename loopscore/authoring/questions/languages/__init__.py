@@ -50,6 +50,7 @@ class Language:
     server: Sequence[str] = ()  # the command of its language server
     install: str = ""  # how to get that
     ids: dict[str, str] = field(default_factory=dict)  # what servers call a file, where that is not `name`
+    hides_unions: bool = False  # for a call on `A | B`, its server gives only the first definition
     unbuilt: str = "(?!)"  # paths that its own tools pass over
     public: str | None = None  # how an exported name starts, where no keyword says so
     visibility: Literal["file", "package", "global"] = "file"  # how far a name reaches without an import
