@@ -134,7 +134,7 @@ class Reach:
 
         `commands` are those of an agent and its servers, whose installations a run is shown anyway.
         """
-        reached, files = Reached(), dict(named)
+        reached, files, known = Reached(), dict(named), {str(source.path) for source in named.values()}
         for word in dict.fromkeys((*started, *paths)):
             is_started = word in started
             is_found_anyway = is_started and ("/" not in word or word in commands or reader == "setup")
@@ -142,8 +142,10 @@ class Reach:
                 continue
             if is_found_anyway and reader != "check" and (version := self._program(word, search_path)):
                 reached.programs[os.path.basename(word)] = version
-            elif os.path.isabs(word) and self._is_an_input(Path(word), reader, is_started=is_started):
-                files[word] = self._source(word, near, reader)
+            elif os.path.normpath(word) in known or not os.path.isabs(word):
+                continue
+            elif self._is_an_input(Path(word), reader, is_started=is_started):
+                files[self._name_of(word)] = self._source_at(word, near, reader)
         folder = str(self._resolver.folder)
         scripts = {Path(os.path.normpath(word.replace("{benchmarkDir}", folder))) for word in started}
         for name, source in files.items():
@@ -160,6 +162,19 @@ class Reach:
 
     def _source(self, text: str, near: Place, reader: Reader) -> LocalSource:
         return self._resolver.source(text, near, for_agent=reader != "check")
+
+    def _source_at(self, path: str, near: Place, reader: Reader) -> LocalSource:
+        """A full path means the same file on both sides of --against."""
+        try:
+            return self._resolver.source_at(Path(os.path.normpath(path)), reader != "check")
+        except OSError as error:
+            raise self._resolver.error(
+                path, f"cannot read {error.filename}: {error.strerror}", near
+            ) from None
+
+    def _name_of(self, path: str) -> str:
+        today, benchmark = self._resolver.today(Path(path)), self._resolver.benchmark
+        return os.path.relpath(today, benchmark.folder) if today.is_relative_to(benchmark.project) else path
 
     def _withheld(self, reader: Reader) -> frozenset[str]:
         return self._resolver.unshown(for_agent=reader != "check")
