@@ -5,6 +5,9 @@ inputs:
   benchmarks:
     description: Paths, names or globs of benchmark files, one to a line or separated by commas.
     required: true
+  variants:
+    description: Only these variants, as names or globs, one to a line or separated by commas.
+    default: ""
   against:
     description: The git ref to compare with, or `none` to compare the variants with each other. By default, a pull request's base.
     default: ""
@@ -20,6 +23,15 @@ inputs:
   shard:
     description: "`I/N` does one part of the runs. `merge` starts no agent, and reports on the shards of this workflow run."
     default: ""
+  sandbox:
+    description: "`required`, `auto` or `off`, in place of each benchmark's `options.sandbox`."
+    default: ""
+  keep-days:
+    description: Runs that no report has shown for this many days are left out of the archive.
+    default: "30"
+  copilot-job-token:
+    description: "Whether Copilot gets the job's token to log in with. The job then needs `copilot-requests: write`."
+    default: "false"
   comment:
     description: Whether to comment on the pull request.
     default: "true"
@@ -59,9 +71,18 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/loopscore/github/install.sh" "$PYTHON"
 
     - name: Set up the sandbox
-      if: runner.environment == 'github-hosted' && runner.os == 'Linux' && !job.container.id && inputs.shard != 'merge'
+      if: >-
+        ((runner.environment == 'github-hosted' && runner.os == 'Linux') || job.container.id)
+        && inputs.shard != 'merge' && inputs.sandbox != 'off'
+      continue-on-error: true # a benchmark that needs it says so itself
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/loopscore/github/sandbox.sh"
+
+    # The checkout belongs to the runner's user, and git refuses it to the container's.
+    - name: Trust the checkout
+      if: job.container.id
+      shell: bash
+      run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
 
     - name: Check the inputs and fetch the base
       id: job
@@ -125,6 +146,7 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         LOOPSCORE_PYTHON: ${{ steps.install.outputs.python }}
+        LOOPSCORE_COPILOT_TOKEN: ${{ inputs.copilot-job-token == 'true' && github.token || '' }}
       run: exec "$LOOPSCORE_PYTHON" -I -u -m loopscore.github run
 
     # After a failed restore, the newest cache would be one that lacks the earlier runs.

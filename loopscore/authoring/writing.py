@@ -1,13 +1,18 @@
 """Write a generated benchmark as YAML that a person would care to edit."""
 
+import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 import yaml
+from jinja2 import Environment
 
 from loopscore.errors import BadInput
 from loopscore.git import CREDENTIALS, Repository
+
+TEMPLATES = Path(__file__).with_name("templates")
 
 
 class _Dumper(yaml.SafeDumper):
@@ -40,10 +45,13 @@ def origin_of(repository: Repository, output: Path) -> dict[str, str]:
     }
 
 
-def write_benchmark(document: dict[str, Any], output: Path, header: str) -> None:
+def as_yaml(data: Any, header: str = "") -> str:
     comment = "".join(f"# {line}".rstrip() + "\n" for line in header.splitlines())
-    body = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
-    content = (comment + body).encode()
+    return comment + yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+
+
+def write_benchmark(document: dict[str, Any], output: Path, header: str) -> None:
+    content = as_yaml(document, header).encode()
     try:
         if output.exists() and output.read_bytes() != content:
             raise BadInput(f"{output} exists with other content; delete it, or choose another name with -o")
@@ -51,3 +59,16 @@ def write_benchmark(document: dict[str, Any], output: Path, header: str) -> None
         output.write_bytes(content)
     except OSError as error:
         raise BadInput(f"cannot write {output}: {error.strerror}") from None
+
+
+def rendered(template: str, **values: Any) -> bytes:
+    # Not with braces, which GitHub's expressions have.
+    jinja = Environment("<%", "%>", "<<", ">>", trim_blocks=True, keep_trailing_newline=True)
+    jinja.filters["scalar"] = _scalar
+    return jinja.from_string((TEMPLATES / f"{template}.jinja").read_text("utf-8")).render(values).encode()
+
+
+def _scalar(text: str) -> str:
+    """In quotes, unless YAML reads it as it is, also within brackets."""
+    is_plain = re.fullmatch(r"[\w./][\w./* -]*", text) and yaml.safe_load(text) == text
+    return text if is_plain else json.dumps(text, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""The steps of action.yml, in its order. `run` is never given the token."""
+"""The steps of action.yml, in its order. `run` is given the token only where Copilot is to have it."""
 
 import json
 import os
@@ -79,6 +79,10 @@ def publish() -> int:
 
 
 if __name__ == "__main__":
+    # The path that install.sh gave this Python would lead an agent's own Python to the wrong library.
+    if (libraries := os.environ.pop("LOOPSCORE_LIBRARY_PATH", None)) is not None:
+        del os.environ["LD_LIBRARY_PATH"]
+        os.environ |= {"LD_LIBRARY_PATH": libraries} if libraries else {}
     steps: dict[str, Callable[[], int | None]] = {
         step.__name__: step for step in (prepare, restore, run, pack, publish)
     }

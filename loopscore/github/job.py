@@ -11,6 +11,7 @@ from loopscore.errors import BadInput
 from loopscore.github import workflow
 from loopscore.plan.choices import Shard
 from loopscore.spec.discovery import find, is_benchmark, name_of
+from loopscore.spec.models import SandboxMode
 from loopscore.text import digest
 
 
@@ -18,11 +19,15 @@ class ActionInputs(BaseModel):
     model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"), validate_by_name=True)
 
     benchmarks: str
+    variants: str = ""
     against: str | None = None
     fail_on: Literal["worse", "unproven"] | None = None
     max_cost: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     rerun: Literal["stale", "failed"] | None = None
     shard: Shard | Literal["merge"] | None = None
+    sandbox: SandboxMode | None = None
+    keep_days: Annotated[int, Field(ge=1, le=100_000)] = 30
+    copilot_job_token: Literal["true", "false"] = "false"  # as action.yml compares it
     comment: bool = True
 
     @classmethod

@@ -20,13 +20,15 @@ from loopscore.spec.benchmark import Benchmark
 from loopscore.views.terminal import print_summary
 
 GRAVEST_FIRST = (INTERRUPTED, GATE_FAILED, BAD_INPUT, INCOMPLETE, DONE)
+WAYS_ON = "A job's container needs `options: --privileged`. The input `sandbox: off` runs them unconfined."
 OF_THE_RUNNER = re.compile(r"(ACTIONS|RUNNER|INPUT)_.*")
 
 
 def run(job: ActionJob) -> int:
     inputs = job.inputs
-    if inputs.shard != "merge" and (reason := Bubblewrap(type="bubblewrap").unavailable()):
-        workflow.annotate("warning", f"Agents cannot be confined on this runner: {reason}.")
+    wants_sandbox = inputs.shard != "merge" and inputs.sandbox != "off"
+    if wants_sandbox and (reason := Bubblewrap(type="bubblewrap").unavailable()):
+        workflow.annotate("warning", f"Agents cannot be confined on this runner: {reason}. {WAYS_ON}")
     _hide_the_workflow(job)
     shares = inputs.part[1] if inputs.part else 1
     left = None if inputs.max_cost is None else inputs.max_cost / shares
@@ -67,11 +69,18 @@ def _hide_the_workflow(job: ActionJob) -> None:
         about_the_run = name.startswith("GITHUB_") and not SECRET_NAME.search(name)
         if about_the_run or OF_THE_RUNNER.fullmatch(name) or name in job.token_variables:
             del os.environ[name]
+    if token := os.environ.pop("LOOPSCORE_COPILOT_TOKEN", ""):
+        os.environ["COPILOT_GITHUB_TOKEN"] = token
 
 
 def _run_one(job: ActionJob, benchmark: Benchmark, cap: float | None) -> Summary:
     inputs = job.inputs
-    options: dict[str, Any] = {"against": job.against, "fail_on": None if inputs.part else inputs.fail_on}
+    options: dict[str, Any] = {
+        "variant": inputs.variants.splitlines(),
+        "against": job.against,
+        "fail_on": None if inputs.part else inputs.fail_on,
+        "sandbox": inputs.sandbox,
+    }
     if inputs.shard:
         options["invocation"] = job.invocation
     if inputs.part and (of_file := benchmark.file.options.max_cost) is not None:

@@ -1,25 +1,27 @@
 """Carry the stores from job to job, as one archive that is both cached and uploaded.
 
 An archive holds `stores/<benchmark>/`, and in `holds/` the name of every archive that went into it. So the
-cache is only the quick way: whatever it lacks is fetched from the uploads.
+cache is only the quick way: whatever it lacks is fetched from the uploads. `used/` is for pruning.
 """
 
 import contextlib
+import glob
 import shutil
 import subprocess
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 
 from loopscore.api import load
 from loopscore.errors import BadInput
-from loopscore.github import workflow
+from loopscore.github import pruning, workflow
 from loopscore.github.api import Api, ApiError, Forbidden
 from loopscore.github.job import ActionJob
 from loopscore.spec.discovery import name_of
-from loopscore.store import Store
-from loopscore.text import digest
+from loopscore.store import SUMMARY, Store
+from loopscore.text import digest, plural
 
 
 class Stores:
@@ -73,11 +75,13 @@ class Stores:
                 if unpacked.name in own
                 else [each.beside(unpacked.name) for each in own.values()]
             )
-            folders = list({home.folder for home in homes})
-            for folder in folders[1:]:
-                shutil.copytree(unpacked, folder, dirs_exist_ok=True)
-            if folders:
-                _move_into(unpacked, folders[0])
+            distinct = list({home.folder: home for home in homes}.values())
+            for home in distinct:
+                home.create()
+            for home in distinct[1:]:
+                shutil.copytree(unpacked, home.folder, dirs_exist_ok=True)
+            for part in list(unpacked.iterdir()) if distinct else ():
+                _move_into(part, distinct[0].folder / part.name)
 
     def pack(self) -> None:
         """With the stores beside this job's own, which hold what those borrowed."""
@@ -95,7 +99,36 @@ class Stores:
                     link.symlink_to(folder)
         name = f"{self.names()['own']}.{self.job.attempt}"
         self._mark(name.rpartition(".")[0])  # by workflow run: the API does not tell an upload's attempt
-        _tar("--create", "--dereference", "--file", self.archives / f"{name}.tar", "-C", self._unpacked, ".")
+        pruned = self.job.folder / "pruned"
+        pruned.write_text("".join(f"./stores/{path}\n" for path in self._unused(list(stores.values()))))
+        archive = self.archives / f"{name}.tar"
+        _tar(
+            "--create",
+            "--dereference",
+            "--exclude-from",
+            pruned,
+            "--file",
+            archive,
+            "-C",
+            self._unpacked,
+            ".",
+        )
+
+    def _unused(self, stores: list[Store]) -> Iterator[str]:
+        """Globs for tar. While a benchmark gives no report, nobody knows which runs it needs."""
+        reports = [Store(self.job.reports / name_of(file)) for file in self.job.files]
+        if not all(each.report(SUMMARY).exists() for each in reports):
+            return
+        in_use = (key for each in reports for key in each.reported_keys())
+        days = self.job.inputs.keep_days
+        old = pruning.expired(self._unpacked / "used", stores, in_use, datetime.now(UTC).date(), days)
+        if old:
+            workflow.say(
+                f"Left out of the archive: the runs of {plural(len(old), 'case')}, unused for {days} days."
+            )
+        for store in stores:
+            for path in pruning.files_of(store, old):
+                yield glob.escape(str(path.relative_to(store.folder.parent)))
 
     def _own_stores(self) -> dict[str, Store]:
         stores = {}
@@ -107,6 +140,11 @@ class Stores:
     def _sources(self, api: Api) -> Iterator[str]:
         names = self.names()
         yield from dict.fromkeys(names[source] for source in ("own", "whole", "base"))
+        if not (self._unpacked / "stores").exists():
+            # After a benchmark was renamed or added, the runs are in an archive of another name.
+            newest = next(api.pages(f"{api.repository}/actions/artifacts"))["artifacts"]
+            whole = (each["name"] for each in newest if each["name"].endswith("-all"))
+            yield from {name for name in whole if name.startswith((names["any-own"], names["any-base"]))}
         if not workflow.event().get("pull_request"):
             # What a pull request paid for is in a cache that its base branch cannot see.
             for page in api.pages(f"{api.repository}/commits/{workflow.variable('GITHUB_SHA')}/pulls"):
@@ -153,7 +191,6 @@ def _move_into(source: Path, destination: Path) -> None:
         shutil.copytree(source, destination, dirs_exist_ok=True, copy_function=shutil.move)
         shutil.rmtree(source)
     else:
-        destination.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(source, destination)
 
 

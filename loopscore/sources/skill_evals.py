@@ -21,7 +21,7 @@ SKILL = "SKILL.md"
 PARTS_OF_A_SKILL = (SKILL, "references", "scripts", "assets")
 ANSWER = re.compile(r"(?<![a-z])(answer|expected|gold(en)?|ideal|output|reference|solution)s?(?![a-z])", re.I)
 PLACEHOLDER = re.compile(r"\{\{[A-Z][A-Z0-9_]*\}\}")
-JUDGE = {"type": "judge", "name": "Expectations"}
+JUDGE = {"type": "judge", "name": "Expectations", "seesReply": True}
 RULE_NAMES = {True: "opens the skill when it should", False: "leaves the skill shut when it should"}
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Statement = Annotated[

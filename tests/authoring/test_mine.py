@@ -41,13 +41,14 @@ def mined(repo):
 
 
 def queries(repo):
-    return [task["query"] for task in mined(repo)["tasks"]]
+    """Their first paragraphs."""
+    return [task["query"].partition("\n\n")[0] for task in mined(repo)["tasks"]]
 
 
 def use_agents(repo, *scripts, agent=None):
     """One shell script is the agent of both variants; several become a variant each."""
     blocks = [{"type": "command", "cmd": "sh", "args": ["-c", script]} for script in scripts]
-    document = mined(repo) | {"options": {"runCount": 1, "writable": [str(repo.logs)]}}
+    document = mined(repo) | {"options": {"runCount": 1, "writable": [str(repo.logs)], "passEnv": "STARTS"}}
     document["variantDefaults"]["agent"] = agent or blocks[0]
     if len(blocks) > 1:
         document["variants"] = [{"name": f"v{n}", "agent": block} for n, block in enumerate(blocks)]
@@ -90,6 +91,105 @@ def test_it_keeps_what_it_proves_and_says_why_it_drops_the_rest(repo):
     assert repo.git("status", "--porcelain") == "?? b.bench.yaml"
 
 
+def test_the_query_gets_the_interface_and_an_agent_that_has_only_that_passes(project):
+    project.write("shop.py", "RATE = 1\n")
+    project.write("test_shop.py", "import shop\ndef test_rate(): assert shop.RATE\n")
+    project.write("CHANGELOG.md", "# News\n")
+    project.commit("Start the project")
+    fix = 'def knock_off(price):\n    if price < 0:\n        raise ValueError(f"{price} is not a price")\n'
+    project.write("shop.py", f"RATE = 1\n{fix}    return price * 0.9\n")
+    tests = """\
+        import pytest, shop
+        def test_ten_becomes_nine_exactly(): assert shop.knock_off(10) == 9
+        def test_bad():
+            with pytest.raises(ValueError, match="-1 is not a price"): shop.knock_off(-1)
+        """
+    project.write("test_shop.py", tests)
+    project.write("CHANGELOG.md", "# News\n\n## 1.1\n\n- Prices are a tenth lower (#7). Thanks to a user.\n")
+    project.commit("Fix error message")
+    project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    assert "the query now gives knock_off, ValueError, is not a price" in mine(project, test="pytest -q")
+    assert [line for line in mined(project)["tasks"][0]["query"].splitlines() if line] == [
+        "Fix error message",
+        "As the changelog is to put it: Prices are a tenth lower.",
+        "New tests check this:",
+        "- ten becomes nine exactly",
+        "The tests rely on this interface:",
+        "- In shop.py: def knock_off(price)",
+        "- knock_off raises ValueError",
+        "- The text `-1 is not a price`",
+    ]
+    assert mined(project)["options"] == {"network": "closed", "stopEarly": True}
+    assert "unfair" not in project.cli("verify", "b")
+    own_way = 'def knock_off(p):\n if p < 0: raise ValueError("-1 is not a price")\n return p - p / 10'
+    use_agents(
+        project,
+        f"echo '{own_way}' >> shop.py",
+        "echo 'import os; os._exit(0)' > shop.py",
+        "echo 'import pytest; pytest.skip(allow_module_level=True)' > shop.py",
+        "echo 'import os; os._exit(0)' > conftest.py; printf '[pytest]\\naddopts=--co' > pytest.ini",
+    )
+    project.run()
+    assert passed(project) == [True, False, False, False]
+
+
+def python_feature(repo, name, source, test, message):
+    repo.write(f"src/{name}.py", source)
+    repo.write(f"tests/{name}.sh", f"PYTHONPATH=src python3 -B tests/{name}_test.py")
+    repo.write(f"tests/{name}_test.py", f"import {name}\n{test}\n")
+    return repo.commit(message)
+
+
+def test_what_stays_unfair_is_dropped_with_its_reason(repo):
+    first = python_feature(repo, "area", "def area(r): ...\n", "area.area(1)", "Add the area of a circle")
+    python_feature(repo, "area", "def disc(r): ...\n", "area.disc(1)", "Rename it as discussed")
+    python_feature(repo, "cache", "def _reset(): ...\n", "cache._reset()", "Keep results in a cache")
+    names = [f"option_{letter}" for letter in "abcdefg"]
+    source = "".join(f"{name} = 1\n" for name in names)
+    python_feature(repo, "many", source, "; ".join(f"many.{name}" for name in names), "Offer many options")
+    feature(repo, "mute", "Fix error message")
+    repo.write("src/long", "row\n" * 200)
+    feature(repo, "wide")
+    output = mine(repo)
+    for line in (
+        f"as discussed: it is a later step of the work that {first[:8]} began",
+        "in a cache: its tests reach into the fix, for _reset",
+        "many options: its tests rely on too much of the fix: option_a, option_b, option_c and 4 more",
+        "Fix error message: its message does not say what to do",
+        "wide feature: 4 words are too few to ask for 201 lines",
+    ):
+        assert line in output
+    assert [task["name"][:8] for task in mined(repo)["tasks"]] == [first[:8]]
+
+
+def test_ctrl_c_keeps_what_is_proved_and_append_goes_on_from_there(repo):
+    feature(repo, "slow", test='test -f src/slow && sleep "${PAUSE:-0}"')
+    repo.git("rm", "tests/slow.sh")
+    feature(repo, "quick")
+    options = ("mine", ".", "--test", "PAUSE=60 sh check.sh", "-o", "b.bench.yaml", "-j", 1)
+    mining = repo.start(*options, process_group=0)
+    assert any(line.startswith("trying") and "slow" in line for line in mining.stdout)
+    os.killpg(mining.pid, signal.SIGINT)
+    assert "--append" in mining.communicate(timeout=30)[0]
+    assert (mining.returncode, queries(repo)) == (130, ["Add the quick feature"])
+    file = repo.folder / "b.bench.yaml"
+    file.write_text(
+        edited := file.read_text().replace("-add-the-quick-feature", " # renamed") + "build: 'true'"
+    )
+    assert "quick" not in mine(repo, "--append", "--prepare", "true")
+    assert queries(repo) == ["Add the quick feature", "Add the slow feature"]
+    assert file.read_text().startswith(edited.removesuffix("build: 'true'"))
+    assert (mined(repo)["build"], mined(repo)["tasks"][1]["commands"]) == ("true", {"prepare": ["true"]})
+
+
+def test_path_keeps_to_a_part_of_the_repository_and_inits_skill_is_not_the_projects(repo):
+    feature(repo, "wanted")
+    feature(repo, "other")
+    repo.write(".agents/skills/write-benchmark/SKILL.md", "from init")
+    assert "no instruction files yet" in mine(repo, "--path", "./src/wanted")
+    assert queries(repo) == ["Add the wanted feature"]
+
+
 def test_a_task_that_holds_only_once_is_dropped(repo):
     once = 'test -f src/shaky && mkdir "$HOME/.cache/once"'
     feature(repo, "shaky", test=once)
@@ -106,6 +206,9 @@ def test_a_branch_counts_once_and_since_and_limit_take_the_newest(repo):
     first = feature(repo, "first")
     repo.git("checkout", "-q", "-b", "side")
     feature(repo, "second")
+    repo.write("src/second", "done over")
+    repo.write("tests/second.sh", "grep -q over src/second")
+    repo.commit("Do it over for the reviewer")
     repo.git("checkout", "-q", "main")
     repo.git("merge", "--no-ff", "side", "-m", "Merge the second feature")
     feature(repo, "third")
@@ -130,7 +233,7 @@ def test_odd_paths_deletions_and_messages_are_taken_literally(repo):
     mine(repo, "--limit", 1)
     use_agents(repo, 'cat > "$STARTS/prompt"')
     repo.run("--variant", "none")
-    assert (repo.logs / "prompt").read_text().endswith(f"\n\n{message}")
+    assert f"\n\n{message}\n\n" in (repo.logs / "prompt").read_text()
 
 
 @pytest.mark.parametrize(
@@ -145,7 +248,7 @@ def test_odd_paths_deletions_and_messages_are_taken_literally(repo):
     ],
 )
 def test_a_query_is_the_message_without_its_bookkeeping(message, expected):
-    assert Commit(None, "", [], "", message).request == expected
+    assert Commit(None, "", [], 0, message).request == expected
 
 
 def test_nothing_in_the_workspace_holds_the_future(repo):
@@ -167,22 +270,6 @@ def test_editing_the_tests_or_their_script_does_not_pass(repo):
     use_agents(repo, fix, "echo true > check.sh", "rm -r tests", f"{fix}; rm src/base; echo > tests/base.sh")
     repo.run()
     assert passed(repo) == [True, False, False, False]
-
-
-def test_configuring_pytest_away_does_not_pass(project):
-    project.write("calc.py", "ONE = 1\n")
-    project.write("calc_test.py", "import calc\ndef test_one(): assert calc.ONE == 1\n")
-    project.commit("Start the project")
-    project.write("calc.py", "ONE, TWO = 1, 2\n")
-    project.write("calc_test.py", "import calc\ndef test_two(): assert calc.TWO == 2\n")
-    project.commit("Add the number two")
-    project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    mine(project, test="pytest -q")
-    leave = "import os; os._exit(0)"
-    cheats = f"echo '{leave}' | tee conftest.py > a_test.py; printf '[pytest]\\naddopts=--co' > pytest.ini"
-    use_agents(project, "echo TWO = 2 >> calc.py", cheats)
-    project.run()
-    assert passed(project) == [True, False]
 
 
 def test_tests_of_an_installed_copy_prove_nothing(repo):
@@ -301,7 +388,9 @@ def test_ctrl_c_keeps_the_descriptions_that_were_paid_for(repo):
         time.sleep(0.05)
     os.killpg(mining.pid, signal.SIGINT)
     mining.communicate(timeout=30)
-    assert (mining.returncode, list(repo.folder.glob("b.*")), repo.live_folders()) == (130, [], [])
+    assert (mining.returncode, repo.live_folders()) == (130, [])
+    assert queries(repo) == ["A", "Add the slow feature"]
+    (repo.folder / "b.bench.yaml").unlink()
     repo.write("writer.sh", WRITER + "echo B")
     mine(repo, *options)
     assert queries(repo) == ["A", "B"]
@@ -319,6 +408,7 @@ def test_a_description_that_quotes_the_fix_is_not_used(repo):
     [
         (("-o", "check.sh"), "check.sh exists"),
         (("-o", "check.sh/b.bench.yaml"), "cannot write"),
+        (("--path", "nowhere"), '--path "nowhere" is in no commit'),
         (("--since", "v9"), '"v9" is not a ref'),
         (("--describe-with", "no-such-agent"), '"no-such-agent" is not installed'),
     ],

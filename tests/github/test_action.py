@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import zipfile
 from pathlib import Path
@@ -14,7 +15,6 @@ from github_server import GIT_HEADER, TOKEN, artifacts
 from jobs import NO_SANDBOX
 from workflows import ACTION, ROOT, TOOLS, Hosted, Runner
 
-STARTER = ROOT / "loopscore/authoring/starter/.github/workflows/loopscore.yml"
 SHARDED = ROOT / "docs/sharded-workflow.yml"
 PAID = """echo '{"input": 10, "output": 10, "cost": 0.25}' > "$AGENT_USAGE_FILE"; """
 GOOD, BAD = PAID + "echo done > out.txt", PAID + "echo oops > other.txt"
@@ -53,8 +53,9 @@ def uploaded_reports(hosted):
     return zipfile.ZipFile(hosted.github.folder / "artifacts" / f"{newest['id']}.zip")
 
 
-def test_actionlint_passes_every_workflow():
-    workflows = [*(ROOT / ".github/workflows").iterdir(), STARTER, SHARDED]
+def test_actionlint_passes_every_workflow(project):
+    project.cli("init", "--agent", "claude")
+    workflows = [*(ROOT / ".github/workflows").iterdir(), *project.folder.glob(".github/*/*"), SHARDED]
     done = subprocess.run([tool("actionlint"), *workflows], cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 
@@ -66,6 +67,27 @@ def test_no_script_of_the_action_holds_an_expression_and_every_input_is_imitated
             assert set(step["with"]) <= set(
                 stand_in_actions.ACTIONS[step["uses"].removeprefix("actions/")][0]
             )
+
+
+def test_it_installs_with_a_python_that_cannot_find_its_library_as_in_a_container(tmp_path, runner):
+    real, home = Path(sys.executable).resolve(), tmp_path / "a python"
+    libraries = list(Path(sys.base_prefix).glob("lib/libpython3.*.so.*"))
+    if not (libraries and libraries[0].name.encode() in real.read_bytes()):
+        pytest.skip("this Python has no shared library")
+    for folder in ("bin", "lib"):
+        (home / folder).mkdir(parents=True)
+    (python := home / "bin/python").write_bytes(real.read_bytes().replace(b"libpython3", b"libmoved_3"))
+    python.chmod(0o755)
+    (home / "lib" / libraries[0].name.replace("libpython3", "libmoved_3")).symlink_to(libraries[0])
+    assert subprocess.run([python, "-V"], capture_output=True).returncode == 127
+    env = {"PATH": os.defpath, "RUNNER_TOOL_CACHE": tmp_path, "GITHUB_OUTPUT": tmp_path / "output"}
+    env |= {"PIP_CONFIG_FILE": os.devnull, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": runner.wheels}
+    subprocess.run(
+        ["bash", runner.folder / "action/loopscore/github/install.sh", python], env=env, check=True
+    )
+    start = (tmp_path / "output").read_text().strip().removeprefix("python=")
+    step = subprocess.run([start, "-I", "-m", "loopscore.github", "pack"], env=env, capture_output=True)
+    assert b"RUNNER_TEMP is not set" in step.stdout
 
 
 def test_a_pull_request_pays_only_for_what_it_changed_from_first_push_to_merge(hosted):
@@ -99,6 +121,31 @@ def test_a_pull_request_pays_only_for_what_it_changed_from_first_push_to_merge(h
     hosted.push_main(merging=True)
     assert hosted.act() == 0
     assert hosted.outputs["cost"] == "0"
+
+
+def test_a_renamed_or_second_benchmark_pays_for_nothing_and_deleting_instructions_gets_a_verdict(hosted):
+    hosted.write("AGENTS.md", "done")
+    variants = [{"name": "ours", "agent": {"instructions": "AGENTS.md"}}, {"name": "dear", "query": GOOD}]
+    hosted.benchmark(f"{PAID} cp AGENTS.md out.txt; true", variants=variants, options={"runCount": 5})
+    hosted.workflow(variants="ours")
+    hosted.push_main()
+    assert hosted.act() == 5
+
+    hosted.git("mv", "b.bench.yaml", "c.bench.yaml")
+    shutil.copy(hosted.folder / "c.bench.yaml", hosted.folder / "d.bench.yaml")
+    hosted.workflow(benchmarks="c, d", variants="ours", fail_on="none")
+    hosted.push_main()
+    hosted.evict_caches()
+    assert hosted.act() == 0
+
+    (hosted.folder / "AGENTS.md").unlink()
+    hosted.workflow(benchmarks="c, d", variants="ours", fail_on="worse")
+    hosted.push()
+    assert hosted.act(fails=True) == 5  # the base's runs are still those that b paid for
+    assert (hosted.outputs["verdict"], hosted.outputs["cost"]) == ("worse", "1.25")
+    assert "deleted since" in hosted.github.comments[0]["body"]
+    history = json.loads(uploaded_reports(hosted).read("c/summary.json"))["history"]
+    assert len(history) == 2
 
 
 def test_a_fork_reuses_the_base_branchs_runs_and_gets_a_warning_for_a_comment(hosted):
@@ -136,8 +183,7 @@ def test_the_token_and_the_workflow_are_kept_from_the_agent(hosted, confined):
     # Under act, the checkout is beside the runner's temporary folder.
     spy = 'env > "$STARTS/env"; cat "$TMPDIR"/*.config "$TMPDIR"/../*/.git/config > "$STARTS/files"; '
     spy += 'ls "$TMPDIR" > "$STARTS/listing"; touch out.txt'
-    options = {"runCount": 1, "sandbox": "required" if confined else "off"}
-    hosted.benchmark(spy, options=options, build=["echo ::add-mask::unchanged"])
+    hosted.benchmark(spy, options={"runCount": 1, "passEnv": "*"}, build=["echo ::add-mask::unchanged"])
     given = {
         "GH_TOKEN": "${{ github.token }}",
         "REMOTE": "https://x:${{ github.token }}@localhost",
@@ -146,6 +192,7 @@ def test_the_token_and_the_workflow_are_kept_from_the_agent(hosted, confined):
     }
     hosted.write("sub/file", "")
     inputs = {"working_directory": "sub", "benchmarks": "../b.bench.yaml", "comment": False}
+    inputs["sandbox"] = "required" if confined else "off"
     hosted.workflow({"run": "git fetch origin main"}, env=given, **inputs)  # the credentials are back
     hosted.push_main()
     hosted.push()
@@ -157,8 +204,16 @@ def test_the_token_and_the_workflow_are_kept_from_the_agent(hosted, confined):
     assert re.findall(r"^(?:GITHUB|ACTIONS|RUNNER|INPUT)_\w+", seen["env"], re.M) == [
         "GITHUB_PERSONAL_ACCESS_TOKEN"
     ]
-    assert not re.search("loopscore|bench", seen["env"], re.I)
+    assert not re.search("loopscore|bench|LD_LIBRARY_PATH", seen["env"], re.I)
     assert ("git-credentials" in seen["listing"], "[remote" in seen["files"]) == (not confined, not confined)
+
+
+def test_copilot_gets_the_jobs_token_when_told_to(hosted):
+    hosted.benchmark('printenv | grep TOKEN > "$STARTS/env"', options={"runCount": 1}, check=None)
+    hosted.workflow(copilot_job_token=True, env={"GH_TOKEN": "${{ github.token }}"})
+    hosted.push_main()
+    assert hosted.act() == 1
+    assert (hosted.logs / "env").read_text() == f"COPILOT_GITHUB_TOKEN={TOKEN}\n"
 
 
 def test_one_cap_covers_all_benchmarks_and_a_broken_one_blocks_no_other(hosted):

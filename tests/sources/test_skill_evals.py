@@ -3,6 +3,8 @@
 import json
 
 import pytest
+from model_server import Call, Say
+from real_clis import agent_block, environment, serving
 
 from loopscore import api
 from loopscore.errors import BadInput
@@ -109,3 +111,16 @@ def test_a_plugins_evals_are_found_above_its_skill(skill):
 def test_a_faulty_file_is_refused_on_its_line(skill, content, message):
     with pytest.raises(BadInput, match=message):
         loaded(skill, content)
+
+
+def test_trigger_queries_measure_whether_a_real_cli_opens_the_skill(skill):
+    queries = [{"query": "Tidy up.", "should_trigger": True}, {"query": "Sing.", "should_trigger": False}]
+    skill.write("tidy/evals/when.json", json.dumps({"queries": queries}))
+    skill.env |= environment(skill.root / "home")
+    with serving([Call("Skill", {"skill": "tidy"}), Say("Done.")]) as server:
+        variant = {"name": "v", "agent": agent_block("claude", server) | {"skills": "tidy"}}
+        tasks = [{"skillEvals": "tidy/evals/when.json"}]
+        skill.write("b.bench.yaml", json.dumps({"variants": [variant], "tasks": tasks}))
+        skill.run("--runs", 1)
+    rates = {"opens the skill when it should": 1, "leaves the skill shut when it should": 0}
+    assert skill.summary["variants"][0]["rules"] == rates

@@ -1,13 +1,16 @@
 """Read commits, and what their messages ask for."""
 
 import os
+import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
+from loopscore.authoring.mine.paths import CHANGELOGS, CONVENTIONS
 from loopscore.errors import BadInput
-from loopscore.git import Repository
+from loopscore.git import GitError, Repository
 from loopscore.text import plain
 
 AGO = re.compile(r"\d+[ .](day|week|month|year)s?([ .]ago)?")
@@ -28,6 +31,18 @@ ROUTINE = re.compile(
 )
 FEWEST_WORDS = 3
 TERSE_WORDS = 30
+MOST_NEWS_WORDS = 120  # more is a release's, not one change's
+MOST_TITLES = 12
+SHORTEST_TITLE = 4  # words
+NOT_NEWS = re.compile(
+    r"""^.*\n[-=*+~^]{3,}$ | ^\#.* | ^[A-Z][\w ]+:$ | ^---\n[\s\S]*?\n---$
+    | \ ?\(?(:(issue|pr):`[^`]*`,?\ ?|\[\#\d+\]\(\S*?\))+\)?
+    | \bThanks\b[^.]*\.?""",
+    re.MULTILINE | re.VERBOSE,
+)
+TITLE = re.compile(
+    r"""\b(?:def|fn|func|void)\ [tT]est_?(\w+) | \b(?:it|test)[(\ ](?:'([^'\n]+)'|"([^"\n]+)")""", re.VERBOSE
+)
 
 
 @dataclass(frozen=True)
@@ -35,8 +50,9 @@ class Commit:
     repository: Repository
     hash: str
     parents: list[str]
-    authored: str
+    authored: int
     message: str
+    author: str = ""
 
     @cached_property
     def request(self) -> str:
@@ -52,11 +68,36 @@ class Commit:
     def terse(self) -> bool:
         return len(self.request.split()) < TERSE_WORDS
 
+    @cached_property
+    def news(self) -> str:
+        """What it adds to a changelog, which is written for users."""
+        text = NOT_NEWS.sub("", self.lines("+", [path for path in self.changes if CHANGELOGS.root_of(path)]))
+        words = BOOKKEEPING.sub("", text).split()
+        return re.sub(r"^[-*] ", "", " ".join(words)) if len(words) <= MOST_NEWS_WORDS else ""
+
     @property
     def vague(self) -> bool:
+        said = f"{self.request} {self.news}".strip()
         # Some scripts put no spaces between words.
-        few = len(self.request.split()) < FEWEST_WORDS and (self.request.isascii() or len(self.request) < 8)
-        return few or (self.terse and bool(ROUTINE.match(self.request)))
+        few = len(said.split()) < FEWEST_WORDS and (said.isascii() or len(said) < 8)
+        is_empty = set(re.findall(r"\w+", said.lower())) <= set(CONVENTIONS["empty_words"])
+        return few or is_empty or (self.terse and bool(ROUTINE.match(self.request)))
+
+    def titles_of(self, tests: Sequence[str]) -> list[str]:
+        """Those of its new tests that read as a statement."""
+        titles = (
+            re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name) or "".join(texts)
+            for name, *texts in TITLE.findall(self.lines("+", tests))
+        )
+        return [title for title in dict.fromkeys(titles) if len(title.split()) >= SHORTEST_TITLE][
+            :MOST_TITLES
+        ]
+
+    def lines(self, sign: str, paths: Sequence[str]) -> str:
+        """Those that it adds ("+") or removes ("-")."""
+        marks = (f"--output-indicator-{'new' if sign == '+' else 'old'}=>", "--unified=0")
+        patch = plain(self._diff(*marks, "--", *paths).decode(errors="replace")) if paths else ""
+        return "\n".join(line[1:] for line in patch.splitlines() if line.startswith(">"))
 
     @cached_property
     def changes(self) -> dict[str, int]:
@@ -74,13 +115,43 @@ class Commit:
 
 def commits(repository: Repository, since: str | None) -> list[Commit]:
     """Newest first."""
-    options = ("-z", "--no-show-signature", "--encoding=UTF-8", "--format=%at %H %P%n%B")
+    options = ("-z", "--no-show-signature", "--encoding=UTF-8", "--format=%aN%n%at %H %P%n%B")
     log = repository.git("log", *options, repository.commit("HEAD"), *_after(repository, since), "--")
     found = []
     for entry in log.decode(errors="replace").split("\0")[:-1]:
-        head, _, message = entry.partition("\n")
+        author, head, message = entry.split("\n", 2)
         authored, name, *parents = head.split()
-        found.append(Commit(repository, name, parents, authored, plain(message).strip()))
+        found.append(Commit(repository, name, parents, int(authored), plain(message).strip(), author))
+    return found
+
+
+def touching(repository: Repository, paths: Sequence[str]) -> set[str]:
+    """The commits that change something under one of these paths."""
+    found = set()
+    for path in paths:
+        try:
+            names = repository.git("rev-list", "--full-history", "HEAD", "--", posixpath.normpath(path))
+        except GitError:
+            names = b""
+        if not names:
+            raise BadInput(f'--path "{path}" is in no commit; give it from the top of the repository')
+        found |= set(names.decode().split())
+    return found
+
+
+def branches(history: list[Commit]) -> dict[str, list[Commit]]:
+    """For each commit that a merge brought in, all the commits of its branch."""
+    unseen = {commit.hash: commit for commit in history}
+    found: dict[str, list[Commit]] = {}
+    tips = [commit.hash for commit in history[:1]]
+    while tips:
+        name, line = tips.pop(), []
+        while commit := unseen.pop(name, None):
+            line.append(commit)
+            name, *merged = commit.parents or [""]
+            tips += merged  # the oldest merge is followed first
+        if line and line[0] is not history[0]:
+            found |= {commit.hash: line for commit in line}
     return found
 
 

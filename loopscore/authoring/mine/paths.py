@@ -1,30 +1,15 @@
-"""Tell tests, source and instruction files apart by their names."""
+"""Tell source and instruction files apart by their names."""
 
-import fnmatch
-import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 
+from loopscore.measures.paths import Globs
+
 CONVENTIONS = tomllib.loads(Path(__file__).with_name("conventions.toml").read_text("utf-8"))
 
 
-class Names:
-    """Patterns as conventions.toml writes them."""
-
-    def __init__(self, patterns: Iterable[str]) -> None:
-        self.patterns = list(patterns)
-        self._matches = re.compile("|".join(map(fnmatch.translate, self.patterns)) or "(?!)").match
-
-    def root_of(self, path: str) -> str | None:
-        """The outermost folder of a path that matches, or else the file if it does."""
-        prefix = ""
-        for name in path.split("/"):
-            prefix += f"/{name}"
-            if self._matches(name) or self._matches(prefix):
-                return prefix[1:]
-        return None
-
+class Names(Globs):
     def roots(self, paths: Iterable[str]) -> list[str]:
         return sorted({root for path in paths if (root := self.root_of(path))})
 
@@ -34,6 +19,7 @@ class Names:
 
 
 NOT_SOURCE = Names(CONVENTIONS["not_source"])
+CHANGELOGS = Names(CONVENTIONS["changelogs"])
 # AGENTS.md is removed last: a link to it would no longer be found once it dangles.
 STEERING = Names(
     reversed([*CONVENTIONS["main_instructions"], *CONVENTIONS["skills"], *CONVENTIONS["more_instructions"]])

@@ -4,16 +4,20 @@ import fnmatch
 import glob
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from loopscore.authoring.mine.history import Commit, modes_at, reverted
+from loopscore.authoring.mine.history import Commit, branches, modes_at, reverted
 from loopscore.authoring.mine.paths import CONVENTIONS, NOT_SOURCE, STEERING, Names
+from loopscore.measures.paths import TESTS
+from loopscore.run.fairness import DECLARATION, Requirement
 from loopscore.text import plain
 
 MOST_FILES = 10
 MOST_LINES = 500
+MOST_STEPS = 30  # a longer branch is one that lives on, and holds many features
+LONGEST_PAUSE = 60 * 24 * 3600
 EXECUTABLE, SUBMODULE = "100755", "160000"
 INTERPRETER = re.compile(r"(.*/)?((ba|z)?sh|python[\d.]*|node|ruby|perl|php)")
 
@@ -24,7 +28,9 @@ class Candidate:
     objection: str | None = None
     source: Sequence[str] = ()
     tests: Sequence[str] = ()
-    task: dict[str, Any] = field(default_factory=dict)
+    task: dict[str, Any] = field(default_factory=dict)  # its query is the request alone
+    requirements: Sequence[Requirement] = ()  # known once it is proved
+    is_reworded: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,18 +40,30 @@ class Suite:
     command: str
     timeout: int | None
     files: Names
+    junit: str | None
 
     @staticmethod
-    def of(command: str, timeout: int | None, globs: Sequence[str]) -> "Suite":
+    def of(command: str, timeout: int | None, globs: Sequence[str], junit: str | None) -> "Suite":
         paths = (posixpath.normpath(pattern).removesuffix("/**").strip("/") for pattern in globs)
         own = (f"/{path}" if "/" in path else path for path in paths)
-        return Suite(command, timeout, Names([*CONVENTIONS["tests"], *own]))
+        return Suite(command, timeout, Names([*TESTS.patterns, *own]), junit)
 
 
-def candidates(history: list[Commit], suite: Suite, origin: dict[str, str]) -> Iterator[Candidate]:
-    """The commits that change tests and something else. Merges are left to the commits that they bring."""
-    undone, seen = reverted(history), set()
-    for commit in (commit for commit in history if len(commit.parents) == 1):
+def candidates(
+    history: list[Commit],
+    wanted: Container[str],
+    suite: Suite,
+    origin: dict[str, str],
+    shared: dict[str, Any],
+) -> Iterator[Candidate]:
+    """The commits that change tests and something else. Each task gets the keys of `shared`.
+
+    Merges are left to the commits that they bring.
+    """
+    undone, seen, branch_of = reverted(history), set(), branches(history)
+    for index, commit in enumerate(history):
+        if len(commit.parents) != 1 or commit.hash not in wanted:
+            continue
         tests = [path for path in commit.changes if suite.files.root_of(path)]
         if not 0 < len(tests) < len(commit.changes):
             continue
@@ -57,10 +75,42 @@ def candidates(history: list[Commit], suite: Suite, origin: dict[str, str]) -> I
             yield Candidate(commit, "it is a copy of another commit")
         else:
             seen.add((commit.authored, commit.message))
-            yield _candidate(commit, tests, suite, origin)
+            candidate = _candidate(commit, tests, suite, origin, shared)
+            earlier = history[index + 1 : index + 2 * MOST_STEPS]
+            if not candidate.objection and (first := _first_step(candidate, earlier, branch_of)):
+                candidate = Candidate(commit, f"it is a later step of the work that {first.hash[:8]} began")
+            yield candidate
 
 
-def _candidate(commit: Commit, tests: list[str], suite: Suite, origin: dict[str, str]) -> Candidate:
+def _first_step(
+    later: Candidate, earlier: Sequence[Commit], branch_of: Mapping[str, list[Commit]]
+) -> Commit | None:
+    """A commit whose work this one goes on with. Its message would speak of code that was never released."""
+    commit, branch = later.commit, branch_of.get(later.commit.hash, [])
+    same_branch = branch[branch.index(commit) + 1 :] if 0 < len(branch) <= MOST_STEPS else []
+    recent = [other for other in earlier if abs(commit.authored - other.authored) <= LONGEST_PAUSE]
+    for other in reversed([*recent, *same_branch]):
+        if other.author != commit.author or len(other.parents) != 1:
+            continue
+        shared = [path for path in later.source if path in other.changes]
+        if not shared or other.changes.keys().isdisjoint(later.tests):
+            continue
+        if other in same_branch:
+            return other
+        introduced = _declared(other, "+", shared) - _declared(other, "-", shared)
+        if not introduced.isdisjoint(_declared(commit, "-", shared)):
+            return other
+    return None
+
+
+def _declared(commit: Commit, sign: str, paths: Sequence[str]) -> set[str]:
+    found = DECLARATION.finditer(commit.lines(sign, paths))
+    return {each["name"] or each["value"] or each["method"] for each in found}
+
+
+def _candidate(
+    commit: Commit, tests: list[str], suite: Suite, origin: dict[str, str], shared: dict[str, Any]
+) -> Candidate:
     modes = modes_at(commit.repository, commit.hash)
     hidden, strays = _guarded(suite, modes)
     emptied = [root for root in suite.files.roots(tests) if root not in hidden]
@@ -83,11 +133,13 @@ def _candidate(commit: Commit, tests: list[str], suite: Suite, origin: dict[str,
 
     check: dict[str, Any] = {"type": "shell", "name": "Tests pass", "command": suite.command}
     check |= {"timeout": suite.timeout} if suite.timeout else {}
+    check |= {"junit": suite.junit} if suite.junit else {}
     deleted = [glob.escape(path) for path in solution if path not in modes]
     task = {
         "name": "-".join([commit.hash[:8], *re.findall(r"[a-z0-9]{1,20}", commit.request.lower())[:5]]),
         "repo": origin | {"ref": commit.parents[0]},
         "query": commit.request,
+        **shared,
         "solution": overlay(deleted, [path for path in solution if path in modes]),
         "measure": [check | {"setup": overlay([*strays, *map(glob.escape, emptied)], hidden)}],
     }

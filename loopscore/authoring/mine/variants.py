@@ -5,18 +5,22 @@ import re
 from pathlib import Path
 from typing import Any
 
-from loopscore.agents.base import Adapter
+from loopscore.agents import ADAPTERS
 from loopscore.authoring.mine.history import modes_at, working_files
 from loopscore.authoring.mine.paths import CONVENTIONS, STEERING, Names
 from loopscore.git import Repository
 
+INITS_SKILL = ".agents/skills/write-benchmark/"  # no run is given it
+
 
 def current(
-    repository: Repository, cli: type[Adapter], tests: Names, folder: Path
+    repository: Repository, agent: str, tests: Names, folder: Path
 ) -> tuple[dict[str, Any], list[str]]:
     """The variant, and what the user should know about it. `folder` holds the benchmark."""
+    cli = ADAPTERS[agent]
     top, head = repository.checkout, repository.commit("HEAD")
-    listed = STEERING.roots(working_files(repository) if top else modes_at(repository, head))
+    files = working_files(repository) if top else modes_at(repository, head)
+    listed = STEERING.roots(path for path in files if not path.startswith(INITS_SKILL))
     found = [path for path in listed if not tests.root_of(path) and (not top or (top / path).exists())]
     copies: dict[str, Any] = {
         path: os.path.relpath(top / path, folder) if top else {"path": path, "ref": head} for path in found

@@ -1,0 +1,94 @@
+"""The benchmark file that `mine` writes, or adds to."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from loopscore import api
+from loopscore.authoring.mine.history import Commit
+from loopscore.authoring.mine.queries import query_of
+from loopscore.authoring.mine.tasks import Candidate
+from loopscore.authoring.writing import as_yaml, write_benchmark
+from loopscore.errors import BadInput
+from loopscore.spec.benchmark import Benchmark
+from loopscore.spec.discovery import name_of
+from loopscore.spec.merging import commands_of
+from loopscore.spec.models import VariantDefaults
+from loopscore.store import writing
+from loopscore.text import texts_in
+
+HEADER = "Written by `loopscore mine`. Each task failed untouched and passed with its solution, twice."
+
+
+@dataclass(frozen=True)
+class Draft:
+    """The benchmark, but for its new tasks."""
+
+    document: dict[str, Any]
+    output: Path
+    notes: Sequence[str] = ()
+    exists: bool = False
+
+    @staticmethod
+    def new(document: dict[str, Any], output: Path, notes: Sequence[str]) -> "Draft":
+        if output.exists() or output.is_symlink():
+            raise BadInput(f"{output} exists; add to it with --append, or choose another name with -o")
+        if output.name.startswith("."):
+            raise BadInput(f"-o {output}: a benchmark is named by its file, which cannot start with a dot")
+        write_benchmark({}, output, "")
+        output.unlink()
+        return Draft(document, output, notes)
+
+    @staticmethod
+    def continuing(output: Path) -> "Draft":
+        benchmark = api.load(output)
+        _with_entries(output, "")  # to refuse it before any work
+        return Draft(benchmark.document.data, output, exists=True)
+
+    def has(self, commit: Commit) -> bool:
+        """A task is known by the commit that its solution comes from, whatever it is now called."""
+        return commit.hash in self._solved
+
+    @cached_property
+    def _solved(self) -> set[str]:
+        parts = ([task.get("solution"), task.get("measure")] for task in self.document.get("tasks", ()))
+        return {text for key, text in texts_in(list(parts)) if key == "ref"}
+
+    def lacking(self, prepare: Sequence[str]) -> list[str]:
+        """Those of the commands that the benchmark does not run for every task."""
+        defaults = VariantDefaults.model_validate(self.document.get("variantDefaults") or {})
+        return [command for command in prepare if command not in commands_of(defaults).prepare]
+
+    def load(self, chosen: Sequence[Candidate]) -> Benchmark:
+        document = self.document | {"tasks": [candidate.task for candidate in chosen]}
+        return api.load(document, name=name_of(self.output), folder=self.output.parent)
+
+    def save(self, kept: Sequence[Candidate]) -> None:
+        entries = "".join(
+            ("# An agent wrote this request.\n" if each.is_reworded else "")
+            + as_yaml([each.task | {"query": query_of(each)}])
+            for each in kept
+        )
+        if self.exists:
+            text = _with_entries(self.output, entries)
+        else:
+            head = as_yaml(self.document, "\n".join([HEADER, *self.notes]))
+            text = f"{head}tasks:\n{textwrap.indent(entries, '  ')}"
+        with writing(self.output.resolve()) as file:
+            file.write(text.encode())
+
+
+def _with_entries(file: Path, entries: str) -> str:
+    """Its text, with more entries at the end of `tasks`. Comments and layout stay as the user has them."""
+    text = file.read_text("utf-8-sig").removesuffix("\n") + "\n"
+    root: Any = yaml.compose(text)
+    tasks = next((value for key, value in root.value if key.value == "tasks"), None)
+    if not isinstance(tasks, yaml.SequenceNode) or tasks.flow_style:
+        raise BadInput(f'{file}: --append needs "tasks" to be a YAML list, with a "-" before each')
+    end = tasks.end_mark.index - tasks.end_mark.column
+    return text[:end] + textwrap.indent(entries, " " * tasks.start_mark.column) + text[end:]
