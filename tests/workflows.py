@@ -50,10 +50,8 @@ class Runner:
         action.mkdir()
         for name in ("action.yml", "pyproject.toml", "README.md"):
             shutil.copy(ROOT / name, action)
-        for name in ("loopscore", "benchmarks"):
-            shutil.copytree(
-                ROOT / name, action / name, ignore=shutil.ignore_patterns("__pycache__", "results")
-            )
+        for name, litter in (("loopscore", "__pycache__"), ("benchmarks", "results")):
+            shutil.copytree(ROOT / name, action / name, ignore=shutil.ignore_patterns(litter))
         self.options = [
             f"--local-repository={ACTION}={action}",
             f"--action-cache-path={folder / 'work'}",

@@ -325,12 +325,15 @@ def test_an_edit_to_agents_md_reaches_the_model(repo, cli):
 
 def test_a_repository_named_by_url_gets_the_instructions_of_its_head(repo):
     feature(repo, "new")
-    repo.write("AGENTS.md", "today's")
+    repo.write("AGENTS.md", "See @docs/style.md and @src/new")
+    repo.write("docs/style.md", "today's")
     head = repo.commit("Instruct agents")
     url = repo.folder.as_uri()
     repo.cli("mine", url, "--test", "sh check.sh", "-o", "b.bench.yaml", "--agent", "claude")
     assert mined(repo)["tasks"][0]["repo"]["url"] == url
-    assert mined(repo)["variants"][1]["setup"]["copy"]["CLAUDE.md"] == {"path": "AGENTS.md", "ref": head}
+    copies = mined(repo)["variants"][1]["setup"]["copy"]
+    assert copies["CLAUDE.md"] == {"path": "AGENTS.md", "ref": head}
+    assert sorted(copies) == ["AGENTS.md", "CLAUDE.md", "docs/style.md"]
 
 
 def paid(repo):

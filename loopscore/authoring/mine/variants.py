@@ -9,6 +9,7 @@ from loopscore.agents import ADAPTERS
 from loopscore.authoring.mine.history import modes_at, working_files
 from loopscore.authoring.mine.paths import CONVENTIONS, STEERING, Names
 from loopscore.git import Repository
+from loopscore.plan.instructions import imported_paths, is_prose
 
 INITS_SKILL = ".agents/skills/write-benchmark/"  # no run is given it
 
@@ -36,6 +37,8 @@ def current(
             variant["agent"] = {"instructions": copies.pop(main)}
         else:
             copies[cli.instructions] = copies[main]
+    if not top:  # planning follows the imports of local files itself
+        copies |= {path: {"path": path, "ref": head} for path in _imported(repository, head, agent, found)}
     if copies:
         variant["setup"] = {"copy": copies}
     if not found:
@@ -57,6 +60,18 @@ def current(
             "--against sees edits to these files only if the benchmark is committed in their repository."
         )
     return variant, notes
+
+
+def _imported(repository: Repository, commit: str, agent: str, files: list[str]) -> list[str]:
+    """The prose that these files bring in with `@path`."""
+    present = modes_at(repository, commit)
+
+    def read(path: str) -> str | None:
+        if path not in present or not is_prose(path):
+            return None
+        return repository.git("cat-file", "blob", f"{commit}:{path}").decode(errors="replace")
+
+    return [path for file in files for path in imported_paths(file, agent, read) if path not in files]
 
 
 def _first(found: list[str], *patterns: str) -> str | None:
