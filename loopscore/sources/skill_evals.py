@@ -117,12 +117,15 @@ class EvalsFile:
 
     def trigger_tasks(self, asker: Asker) -> Iterator[dict[str, Any]]:
         skill = self._skill_in(asker)
+        variants = (with_defaults(variant, asker.file.variant_defaults) for variant in asker.file.variants)
+        # A variant without the skill cannot open it, and must not fail for that.
+        required = all(variant.agent.skills for variant in variants)
         for _, number, trigger in self._read(Trigger, asker):
             rule = {"type": "rule", "name": RULE_NAMES[trigger.should_trigger], "opened": skill}
             yield {
                 "name": f"{skill}-trigger-{number}",
                 "query": trigger.query,
-                "measure": [rule | {"never": not trigger.should_trigger}],
+                "measure": [rule | {"never": not trigger.should_trigger, "required": required}],
             }
 
     def eval_tasks(self, asker: Asker, judge: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -165,7 +168,8 @@ class EvalsFile:
                 ignored |= {f"{key}.{part}" for part in parts if part != "text"}
             yield place, number, entry
         if ignored:
-            self.notes.append(f"ignored {listing(sorted(ignored), most=100)}.")
+            keys = listing([f'"{key}"' for key in sorted(ignored)], most=100)
+            self.notes.append(f"ignored the key{'s' if len(ignored) > 1 else ''} {keys}.")
 
     def _skill_in(self, asker: Asker) -> str:
         """The name of its folder, by which runs know it."""

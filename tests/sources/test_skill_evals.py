@@ -55,7 +55,7 @@ def test_the_benchmarks_agent_judges_without_the_skill_unless_another_is_named(s
 def test_every_ignored_key_is_named(skill):
     private = {"must_have": ["x"], "assertions": [{"text": "a", "weight": 2}], "prompt": "Read {{FILE}}."}
     notes = "\n".join(loaded(skill, {"notes": "", "evals": [EVAL | private]}).notes)
-    assert "evals.json: ignored assertions.weight, must_have, notes." in notes
+    assert 'evals.json: ignored the keys "assertions.weight", "must_have", "notes".' in notes
     assert "nothing fills in {{FILE}}" in notes
 
 
@@ -115,12 +115,17 @@ def test_a_faulty_file_is_refused_on_its_line(skill, content, message):
 
 def test_trigger_queries_measure_whether_a_real_cli_opens_the_skill(skill):
     queries = [{"query": "Tidy up.", "should_trigger": True}, {"query": "Sing.", "should_trigger": False}]
-    skill.write("tidy/evals/when.json", json.dumps({"queries": queries}))
+    skill.folder /= "tidy"  # the skill is the whole project
+    skill.write("evals/when.json", json.dumps({"queries": queries}))
     skill.env |= environment(skill.root / "home")
     with serving([Call("Skill", {"skill": "tidy"}), Say("Done.")]) as server:
-        variant = {"name": "v", "agent": agent_block("claude", server) | {"skills": "tidy"}}
-        tasks = [{"skillEvals": "tidy/evals/when.json"}]
+        variant = {"name": "v", "agent": agent_block("claude", server) | {"skills": "."}}
+        tasks = [{"skillEvals": "evals/when.json"}]
         skill.write("b.bench.yaml", json.dumps({"variants": [variant], "tasks": tasks}))
         skill.run("--runs", 1)
     rates = {"opens the skill when it should": 1, "leaves the skill shut when it should": 0}
     assert skill.summary["variants"][0]["rules"] == rates
+    assert (skill.column("passed"), skill.summary["variants"][0]["skillsOpened"]) == (
+        [True, False],
+        {"tidy": 2},
+    )
