@@ -267,6 +267,12 @@ class Store:
         names = (name for name in _names(self.folder.parent) if name != self.name)
         return [store for store in map(self.beside, names) if store.exists()]
 
+    def create(self) -> None:
+        """Transcripts are not for committing. Whoever wants that all the same deletes the file."""
+        with contextlib.suppress(FileExistsError):
+            self.folder.mkdir(parents=True)
+            (self.folder / ".gitignore").write_text("*\n")
+
     def exists(self) -> bool:
         return os.path.isdir(self._runs) or os.path.isdir(self._requests)
 
@@ -290,6 +296,7 @@ class Store:
 
     def lock(self, key: str) -> contextlib.ExitStack | None:
         """Claim a run until the result is closed, or None if another invocation has it."""
+        self.create()
         return lock_folder(self._runs / key, wait=False)
 
     def has(self, key: str) -> bool:
@@ -307,6 +314,7 @@ class Store:
         return dict(sorted(found.items()))
 
     def add_request(self, name: str, request: Request) -> None:
+        self.create()
         self._requests.mkdir(parents=True, exist_ok=True)
         with writing(self._requests / f"{name}.json", durable=True) as file:
             file.write(request.model_dump_json().encode())
@@ -339,7 +347,7 @@ class Store:
 
     def write_report(self, name: str, text: str) -> None:
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
+            self.create()
             with writing(self.report(name)) as file:
                 file.write(text.encode(errors="replace"))
         except OSError as error:

@@ -80,6 +80,7 @@ def planned_agent(
             block["args"][index], shown["args"][index] = found(word, shown["args"][index])
     folder = str(resolver.folder)
     settings = Agent.model_validate(map_text(ready, lambda _, text: text.replace("{benchmarkDir}", folder)))
+    settings = settings.model_copy(update={"skills": [_named(each, resolver) for each in settings.skills]})
     context = _context(settings, resolver, place)
 
     listed = {text: resolver.source(text, place) for text in ready.get("inputs", ())}
@@ -126,14 +127,13 @@ def _context(settings: Agent, resolver: Resolver, place: Place) -> Overlay:
         wanted = context_files(settings) if settings.instructions or settings.skills else {}
     except BadInput as error:
         raise resolver.benchmark.document.placed(error, place) from None
-    # A skill such as `..` has the name of today's folder.
-    targets = {
-        os.path.join(adapter_for(settings).skills, resolver.benchmark.resolve(text).name)
-        if text in settings.skills
-        else target: text
-        for target, text in wanted.items()
-    }
-    return Overlay((), {target: resolver.source(text, place) for target, text in targets.items()}, {})
+    return Overlay((), {target: resolver.source(text, place) for target, text in wanted.items()}, {})
+
+
+def _named(skill: str, resolver: Resolver) -> str:
+    """A skill such as `..` is known to runs and reports by the name of today's folder."""
+    name = resolver.benchmark.resolve(skill).name
+    return skill if Path(skill).name == name else os.path.join(skill, "..", name)
 
 
 def _reached(settings: Agent, named: Mapping[str, LocalSource], reach: Reach, place: Place) -> Reached:

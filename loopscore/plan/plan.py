@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from loopscore.agents.job import AgentSetup
@@ -20,6 +21,7 @@ from loopscore.plan.resolve import Resolver
 from loopscore.plan.trees import is_pointer, whole
 from loopscore.records import Sampling
 from loopscore.spec.benchmark import Benchmark, read_benchmark
+from loopscore.spec.deletions import notes_on_deleted, without_deleted
 from loopscore.spec.document import Document, Place
 from loopscore.spec.models import Options, Variant
 from loopscore.spec.variables import load_environment
@@ -98,6 +100,10 @@ def planned(benchmark: Benchmark, choices: Choices) -> Iterator[Plan]:
         if ref := choices.against:
             if earlier := _at_ref(resolvers[0], ref, cleanup.enter_context(scratch()).workspace):
                 resolvers.append(earlier)
+                gone = partial(_is_deleted, resolvers[0], earlier)
+                notes = [note for each in variants for note in notes_on_deleted(each.spec, gone, ref)]
+                benchmark = replace(benchmark, notes=[*benchmark.notes, *notes])
+                variants = [replace(each, spec=without_deleted(each.spec, gone)) for each in variants]
                 kept = (each for each in _variants(earlier, choices.model) if each.name in names)
                 variants += [replace(each, name=f"{each.name}@{ref}") for each in kept]
             baselines = _against(ref, names, {variant.name for variant in variants})
@@ -129,6 +135,10 @@ def _variants(resolver: Resolver, model: str | None) -> list[PlannedVariant]:
         PlannedVariant(variant.name, _with_model(variant, model), ("variants", index), resolver)
         for index, variant in enumerate(resolver.benchmark.variants)
     ]
+
+
+def _is_deleted(today: Resolver, earlier: Resolver, path: str) -> bool:
+    return earlier.locate(path).exists() and not today.locate(path).exists()
 
 
 def _with_model(variant: Variant, model: str | None) -> Variant:

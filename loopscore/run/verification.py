@@ -23,6 +23,7 @@ from loopscore.plan.case import Case, PlannedMeasure
 from loopscore.plan.plan import Plan
 from loopscore.plan.resolve import Resolver
 from loopscore.records import Change, Measurement
+from loopscore.run import fairness
 from loopscore.run.machine import Machine
 from loopscore.run.measuring import measurements
 from loopscore.run.preflight import check_environments
@@ -45,6 +46,7 @@ class Proof:
     fixed_tests: Mapping[str, list[str]] = field(default_factory=dict)  # those that the solution makes pass
     must_pass: Mapping[str, list[str]] = field(default_factory=dict)  # with those that it does not break
     warnings: Sequence[str] = ()
+    requirements: Sequence[fairness.Requirement] = ()  # what the checks take from the solution
 
 
 Trial = dict[PlannedMeasure, Measurement]
@@ -90,7 +92,11 @@ def _repeated(machine: Machine, rounds: int, case: Case, remedy: Remedy | None) 
             _in_both(proof.must_pass, again.must_pass),
         )
         proof = replace(proof, fixed_tests=fixed, must_pass=must)
-    return proof
+    if proof.verdict != "proved" or remedy is None:
+        return proof
+    found = fairness.requirements_of(machine, case, partial(_solve, machine, case, remedy))
+    unsaid = map(machine.secrets.redact_text, fairness.warnings(found, "\n".join(case.prompts)))
+    return replace(proof, requirements=found, warnings=[*proof.warnings, *unsaid])
 
 
 def _in_both(first: Mapping[str, list[str]], second: Mapping[str, list[str]]) -> dict[str, list[str]]:

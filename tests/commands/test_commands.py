@@ -11,7 +11,7 @@ from loopscore.spec.schema import schema
 
 
 def test_init_then_doit_runs_the_demo_to_a_verdict(project):
-    project.cli("init")
+    project.cli("init", "--examples")
     project.write("benchmarks/broken.bench.yaml", "variants: [")
     listed = project.cli("list", program="doit")
     assert all(name in listed for name in ("demo", "broken", "caveman-skill", "opencode"))
