@@ -27,6 +27,21 @@ def copy_tree(source: Path, destination: Path) -> None:
         raise RunError(f"cannot copy a workspace: {done.stderr.decode(errors='replace')[:500].strip()}")
 
 
+def move(source: Path, destination: Path) -> None:
+    try:
+        source.rename(destination)
+    except OSError:  # another file system
+        copy_tree(source, destination)
+
+
+def link_or_copy(source: str | Path, destination: str | Path) -> None:
+    """For a file that neither side will write to."""
+    try:
+        os.link(source, destination, follow_symlinks=False)
+    except OSError:  # another file system
+        shutil.copy2(source, destination, follow_symlinks=False)
+
+
 def remove(path: Path) -> None:
     """Delete a file, link or folder, if it is there."""
     try:

@@ -7,8 +7,9 @@ from pathlib import Path
 from real_clis import BIN, environment
 
 from loopscore.agents.job import Job
-from loopscore.environments.access import Access
+from loopscore.environments.access import Perimeter, Seal
 from loopscore.environments.bubblewrap import Bubblewrap, Sandbox
+from loopscore.environments.visibility import Visibility
 from loopscore.environments.workspace import Workspace
 from loopscore.spec.models import Agent
 
@@ -28,15 +29,9 @@ def make_job(root, agent, *prompts, files=(), timeout=90, confined=True, git=Tru
     write(workspace, dict(files))
     if git:
         subprocess.run(["git", "init", "-q", workspace], check=True)
-    cache = root.parent / "cache"  # shared, since Copilot unpacks itself into it
-    cache.mkdir(exist_ok=True)
     opened = Sandbox(workspace) if confined and not NO_SANDBOX else Workspace(workspace)
-    access = Access(
-        hidden=(Path("/tmp"), Path(__file__).parents[1]),
-        readable=(BIN.parent, root),
-        shared=(cache,),
-    )
-    env = environment(home) | {"XDG_CACHE_HOME": str(cache)}
+    env = environment(home)
+    access = Visibility(Perimeter(), Seal(readable=(BIN.parent, root)), env).of_check([])
     scratch = Path(tempfile.mkdtemp(dir=root.parent))
     return Job(
         Agent.model_validate(agent), prompts or ["Do the work."], opened, scratch, env, timeout, access

@@ -2,19 +2,26 @@
 
 import contextlib
 import json
+import math
 import os
 import re
+import subprocess
 import tempfile
 import threading
+import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from loopscore.agents.job import AgentError
 from loopscore.agents.output import parsed, small_file
 from loopscore.secrets import SECRET_NAME
 
 STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.S)
 
+INI_ENTRY = re.compile(r"^\s*([\w.-]+)\s*=\s*(\S+)", re.M)
+HELPER_SECONDS = 60  # how long it may take, and how long what it printed is used
 TOKEN_NAME = re.compile(f"{SECRET_NAME.pattern}|access|refresh", re.IGNORECASE)
 SHORTEST_TOKEN = 12
 
@@ -28,6 +35,13 @@ def note_tokens(data: Any, under: str = "") -> None:
             note_tokens(value, f"{under}.{key}")
     elif isinstance(data, str) and len(data) >= SHORTEST_TOKEN and TOKEN_NAME.search(under):
         tokens_seen.add(data)
+
+
+def note_tokens_in(path: Path) -> None:
+    """A JSON or INI file, or a folder of them."""
+    for file in path.rglob("*") if path.is_dir() else [path]:
+        text = (small_file(file.resolve()) or b"").decode(errors="replace")
+        note_tokens(parsed(text) or [{key: value} for key, value in INI_ENTRY.findall(text)])
 
 
 def settings(path: Path, keys: str = "") -> dict[str, Any]:
@@ -71,6 +85,49 @@ class Login:
                 self._shared = runs
 
 
+@dataclass
+class KeyHelper(Login):
+    """A command of the user's that prints a credential. It needs the user's files, so it runs outside.
+
+    `original` is the file that names it, and `copy` gets what it printed.
+    """
+
+    command: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+    _asked_at: float = -math.inf
+
+    def resume(self) -> None:
+        self._note(small_file(self.copy) or b"")
+
+    def sync(self) -> None:
+        if time.monotonic() - self._asked_at < HELPER_SECONDS:
+            return
+        is_first, self._asked_at = self._asked_at < 0, time.monotonic()
+        try:
+            printed = subprocess.run(
+                self.command,
+                shell=True,
+                env=self.env,
+                cwd=self.original.parent,
+                input=b"",
+                capture_output=True,
+                timeout=HELPER_SECONDS,
+                check=True,
+            ).stdout
+        except (OSError, subprocess.SubprocessError) as error:
+            if is_first:
+                said = (getattr(error, "stderr", None) or b"").decode(errors="replace").strip()[-300:]
+                message = f"the command for {self.copy.name} in {self.original} failed: {said or 'no output'}"
+                raise AgentError("login", message) from None
+            return
+        self._note(printed)
+        _replace(self.copy, printed)
+
+    def _note(self, printed: bytes) -> None:
+        text = printed.decode(errors="replace").strip()
+        note_tokens(parsed(text) or text, "token")
+
+
 def _keeps_all_of(old: Any, new: Any) -> bool:
     """A refresh replaces values. A CLI that signs itself out drops them, and the user must not follow."""
     if isinstance(old, dict):
@@ -79,6 +136,10 @@ def _keeps_all_of(old: Any, new: Any) -> bool:
 
 
 def _update(path: Path, values: dict[str, Any]) -> None:
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
-        json.dump(settings(path) | values, file, indent=2)
+    _replace(path, json.dumps(settings(path) | values, indent=2).encode())
+
+
+def _replace(path: Path, content: bytes) -> None:
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(content)
     os.replace(file.name, path)

@@ -1,16 +1,26 @@
 """What the seal lets through, so that a CLI can log in and reach its model."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
-from loopscore.environments.variables import given, matching
+from loopscore.agents.login import note_tokens_in
+from loopscore.environments.access import Access
+from loopscore.environments.proxy import URL
+from loopscore.environments.variables import CERTIFICATES, given, is_base, matching
 from loopscore.spec.merging import merged
 from loopscore.spec.models import Agent
 
+GOOGLE_LOGIN = "application_default_credentials.json"
+PERSONAL = ("*MODEL", "*MODEL_*", "*EFFORT*")
+NAMING_A_FILE = (*CERTIFICATES, "*_FILE", "*_CREDENTIALS", "*_CERT", "*_CERTIFICATE", "*_CLIENT_KEY")
 # How a CLI's settings refer to a variable and to a file.
-VARIABLE_IN_SETTINGS = re.compile(r"""(?:env_key = "|\{env:|\$\{?|^\S+ = "(?=[A-Z\d_]+"$))(\w+)""", re.M)
+VARIABLE_IN_SETTINGS = re.compile(
+    r"""(?:env_key"?\s?[=:] "|\{env:|\$\{?|^\S+ = "(?=[A-Z\d_]+"$))(\w+)""", re.M
+)
 FILE_IN_SETTINGS = re.compile(r"\{file:([^}]+)\}")
 
 
@@ -33,7 +43,6 @@ class Service:
 @dataclass(frozen=True)
 class Provider:
     services: Sequence[Service] = ()
-    model_variables: Sequence[str] = ()  # globs: passed, and fingerprinted, since they pick the model
     without_web: Mapping[str, Any] = field(default_factory=dict)  # keys of an agent block
 
     def used(self, env: Mapping[str, str], model: str | None) -> list[Service]:
@@ -46,8 +55,33 @@ class Provider:
         ]
         if model and "/" in model:  # a provider that is not listed here
             globs.append(re.sub(r"\W", "_", model.partition("/")[0]).upper() + "_API_KEY")
-        personal = matching(env, ("*MODEL*", "*EFFORT*"))
+        personal = matching(env, PERSONAL)
         return {name: value for name, value in given(env, globs).items() if name not in personal}
+
+    def opening(self, access: Access, env: Mapping[str, str], agent: Agent, settings: str) -> Access:
+        """With the hosts and files that its variables, and the text of its settings, lead it to."""
+        services, login = self.used(env, agent.model), self.login_variables(env, agent.model)
+        home = Path(env.get("HOME") or Path.home()).resolve()
+        logins = dict.fromkeys(home / name for service in services for name in service.files)
+        copied = tuple(filter(os.path.exists, logins))
+        named = [*matching(login, NAMING_A_FILE).values(), *FILE_IN_SETTINGS.findall(settings)]
+        if "CLOUDSDK_CONFIG" in login:
+            named.append(f"{login['CLOUDSDK_CONFIG']}/{GOOGLE_LOGIN}")
+        paths = (Path(re.sub("^~(?=/)", lambda _: str(home), name)) for name in named)
+        files = tuple(path for path in paths if path.is_absolute() and os.path.isfile(path))
+        for path in (*copied, *files):
+            note_tokens_in(path)
+        # The address of the user's proxy is among the base variables, and would be a way round the seal.
+        values = (value for name, value in (login | agent.env).items() if not is_base(name))
+        urls = URL.findall("\n".join([*values, agent.model_dump_json(exclude={"env"}), settings]))
+        hosts = (host for service in services for host in service.hosts)
+        return replace(
+            access,
+            readable=(*access.readable, *files),
+            copied=copied,
+            hosts=(*access.hosts, *hosts),
+            urls=tuple(sorted(set(urls))),
+        )
 
     def offline(self, agent: Agent) -> Agent:
         """With its web tools off. The provider runs some of them, so no closed network would stop those."""
@@ -70,7 +104,15 @@ BEDROCK = Service(
     prefixes=["amazon-bedrock/"],
 )
 VERTEX = Service(
-    ["GOOGLE_*", "GCLOUD_PROJECT", "CLOUD_ML_*", "VERTEX_*", "CLOUDSDK_CONFIG"],
+    [
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        "GOOGLE_CLOUD_*",
+        "GOOGLE_VERTEX_*",
+        "GCLOUD_PROJECT",
+        "CLOUD_ML_*",
+        "VERTEX_*",
+        "CLOUDSDK_CONFIG",
+    ],
     [
         "*aiplatform.googleapis.com",
         "aiplatform.*.googleapis.com",
@@ -78,8 +120,8 @@ VERTEX = Service(
         "sts.googleapis.com",
         "iamcredentials.googleapis.com",
     ],
-    [".config/gcloud/application_default_credentials.json"],
-    switches=["CLAUDE_CODE_USE_VERTEX", "GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_CLOUD_PROJECT"],
+    [f".config/gcloud/{GOOGLE_LOGIN}"],
+    switches=["CLAUDE_CODE_USE_VERTEX", "GOOGLE_GENAI_USE_VERTEXAI"],
     prefixes=["google-vertex"],
 )
 AZURE = Service(
@@ -141,21 +183,18 @@ CLAUDE = Provider(
         Service(VERTEX.variables, VERTEX.hosts, VERTEX.files, switches=["CLAUDE_CODE_USE_VERTEX"]),
         AZURE,
     ],
-    ["ANTHROPIC_*MODEL"],
     {"options": {"disallowedTools": "WebFetch,WebSearch"}},
 )
 CODEX = Provider(
     [OPENAI, Service(["CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE"])],
-    without_web={"config": {"web_search": "disabled"}},
+    {"config": {"web_search": "disabled"}},
 )
 COPILOT = Provider(
     [GITHUB, Service(["COPILOT_PROVIDER_*", "COPILOT_OFFLINE", "COPILOT_GH_HOST"])],
-    ["COPILOT_MODEL", "COPILOT_PROVIDER_*MODEL*"],
     {"options": {"excludedTools": "web_fetch,web_search", "disableBuiltinMcps": True}},
 )
 GEMINI = Provider(
     [GOOGLE, VERTEX, Service(["GOOGLE_CLOUD_*", "GEMINI_DEFAULT_AUTH_TYPE", "GEMINI_CLI_CUSTOM_HEADERS"])],
-    ["GEMINI_MODEL"],
     {"config": {"tools": {"exclude": ["google_web_search", "web_fetch"]}}},
 )
 OPENCODE = Provider(
@@ -165,7 +204,7 @@ OPENCODE = Provider(
         OPENAI,
         GOOGLE,
         Service(
-            ["OPENCODE_API_KEY", "OPENCODE_CONFIG_CONTENT", "OPENCODE_DISABLE_MODELS_FETCH"],
+            ["OPENCODE_API_KEY", "OPENCODE_DISABLE_MODELS_FETCH"],
             ["opencode.ai", "*.opencode.ai", "models.dev"],
         ),
         Service(["OPENROUTER_API_KEY"], ["openrouter.ai"]),
@@ -175,11 +214,8 @@ OPENCODE = Provider(
             for each in (BEDROCK, VERTEX, AZURE)
         ),
     ],
-    without_web={"config": {"permission": {"webfetch": "deny", "websearch": "deny", "codesearch": "deny"}}},
+    {"config": {"permission": {"webfetch": "deny", "websearch": "deny", "codesearch": "deny"}}},
 )
 _ALL = (CLAUDE, CODEX, COPILOT, GEMINI, OPENCODE)
 # For a program that may wrap any of them.
-ANY = Provider(
-    [service for each in _ALL for service in each.services],
-    [glob for each in _ALL for glob in each.model_variables],
-)
+ANY = Provider([service for each in _ALL for service in each.services])

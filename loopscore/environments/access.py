@@ -1,4 +1,4 @@
-"""What a command may see and write, in terms that hold for any environment."""
+"""What a command may see, write and reach, in terms that hold for any environment."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,12 +10,19 @@ from loopscore.spec.models import Network, SandboxMode, Task
 
 @dataclass(frozen=True)
 class Access:
-    """The machine, read-only, except as listed. The most specific path wins."""
+    """The system and a home folder of its own, and what is listed. The most specific path wins."""
 
     hidden: tuple[Path, ...] = ()
     readable: tuple[Path, ...] = ()
     shared: tuple[Path, ...] = ()  # the user's paths that every run may write
     writable: tuple[Path, ...] = ()  # one run's own folders
+    copied: tuple[Path, ...] = ()  # the user's logins: a command may change its copy, which is then dropped
+    temporary: Path | None = None  # a TMPDIR that lasts longer than the command
+    variables: tuple[str, ...] = ()  # globs, beyond the base set
+    users_variables: frozenset[str] = frozenset()  # all that the user has, to tell which one is missed
+    network: Network = "open"
+    hosts: tuple[str, ...] = ()  # globs, or host:port for plain TCP
+    urls: tuple[str, ...] = ()  # that its settings name
     trusted: bool = False  # the user's own set-up command, which nothing is kept from
 
     def writing(self, folder: Path) -> "Access":

@@ -3,6 +3,7 @@
 import filecmp
 import os
 import stat
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 # Deeper paths pass the system's limit once a folder is put before them, and can be neither read nor copied.
 MOST_LEVELS, LONGEST_PATH = 200, 3000
+KIND, ORDINARY = 0o170000, (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
 
 
 class Entry(NamedTuple):
@@ -17,39 +19,93 @@ class Entry(NamedTuple):
     size: int
     modified: int
     touched: int  # ctime, which no program can set back
+    inode: int
 
 
 class Tree:
-    """A folder's files, links and folders, listed once. Sockets and pipes are passed over."""
+    """What is in a folder, listed once."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.too_deep: list[str] = []  # filled with `entries`, which lacks them
+        self.too_deep: list[str] = []  # filled with `everything`, which lacks them
+
+    @cached_property
+    def everything(self) -> dict[str, Entry]:
+        found: dict[str, Entry] = {}
+        self._list([""], found, {})
+        return found
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
-        found: dict[str, Entry] = {}
-        folders = [""]
+        """Its files, links and folders: no sockets, pipes or devices."""
+        return {path: entry for path, entry in self.everything.items() if entry.mode & KIND in ORDINARY}
+
+    def has_file(self, path: str) -> bool:
+        return path in self.entries and not stat.S_ISDIR(self.entries[path].mode)
+
+    def update(self, earlier: dict[str, Entry], touched: Collection[str]) -> None:
+        """List it by reading only the folders in which something was `touched` since an earlier list."""
+        folders = {""} | {path.rpartition("/")[0] for path in touched}
+        folders |= {path for path in touched if path in earlier and stat.S_ISDIR(earlier[path].mode)}
+        found = dict(earlier)
+        children: dict[str, list[str]] = {folder: [] for folder in folders}
+        for path in earlier:
+            if (siblings := children.get(path.rpartition("/")[0])) is not None:
+                siblings.append(path)
+        gone: set[str] = set()
+        for folder in sorted(folders):
+            if folder and (folder not in earlier or _is_under(f"{folder}/", gone)):
+                continue  # it has gone, or is new and was listed whole with its parent
+            if folder and not stat.S_ISDIR(earlier[folder].mode):
+                continue
+            now: dict[str, Entry] = {}
+            self._list([f"{folder}/" if folder else ""], now, earlier)
+            for path in children[folder]:
+                del found[path]
+                if stat.S_ISDIR(earlier[path].mode) and not _same_folder(earlier[path], now.get(path)):
+                    gone.add(path)
+            found |= now
+        if gone:  # what they held is still the very entry that it was
+            inside = tuple(f"{path}/" for path in gone)
+            found = {
+                path: entry
+                for path, entry in found.items()
+                if entry is not earlier.get(path) or not path.startswith(inside)
+            }
+        self.everything = found
+
+    def _list(self, folders: list[str], found: dict[str, Entry], known: dict[str, Entry]) -> None:
+        """Goes down into every folder but those that are `known` in the same place."""
+        top = folders[0]
         while folders:
             prefix = folders.pop()
             with os.scandir(f"{self.root}/{prefix}") as children:
                 for child in children:
-                    if prefix and _is_too_deep(prefix + child.name):
-                        self.too_deep.append(prefix + child.name)
+                    path = prefix + child.name
+                    if len(path) > MOST_LEVELS and _is_too_deep(path):
+                        self.too_deep.append(path)
                         continue
                     info = child.stat(follow_symlinks=False)
                     mode = _made_readable(child.path, info.st_mode)
                     if stat.S_ISDIR(mode):
-                        folders.append(f"{prefix}{child.name}/")
-                        found[prefix + child.name] = Entry(mode, 0, 0, 0)
-                    elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
-                        found[prefix + child.name] = Entry(
-                            mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns
+                        found[path] = entry = Entry(mode, 0, 0, info.st_ctime_ns, info.st_ino)
+                        if prefix != top or not _same_folder(entry, known.get(path)):
+                            folders.append(f"{path}/")
+                    else:
+                        found[path] = Entry(
+                            mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino
                         )
-        return found
 
-    def has_file(self, path: str) -> bool:
-        return path in self.entries and not stat.S_ISDIR(self.entries[path].mode)
+
+def _same_folder(folder: Entry, other: Entry | None) -> bool:
+    return other is not None and stat.S_ISDIR(other.mode) and other.inode == folder.inode
+
+
+def _is_under(path: str, folders: set[str]) -> bool:
+    while path := path.rpartition("/")[0]:
+        if path in folders:
+            return True
+    return False
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from loopscore.text import digest
 KEPT = "state"
 KEEP_SECONDS = 30 * 24 * 3600
 
+_open: dict[Path, "Scratch"] = {}
+
 
 def scratch_root() -> Path:
     return _root_in(tempfile.gettempdir())
@@ -37,9 +39,16 @@ class Scratch:
     def __init__(self, name: str | None = None) -> None:
         self.folder = self.path_of(name or secrets.token_hex())
         self.workspace = self.folder / "project"
+        self.outside = self.folder / "outside"  # what is installed outside the workspace
         self.start = self.folder / "start"  # the workspace as its agent found it, where that is not the image
         self.conversation = self.folder / KEPT
+        self.closing = contextlib.ExitStack()  # unwound before the folder is deleted
         self._held = hold_folder(self.folder)
+        _open[self.folder] = self
+
+    @staticmethod
+    def around(path: Path) -> "Scratch | None":
+        return _open.get(path.parent)
 
     @staticmethod
     def path_of(name: str) -> Path:
@@ -63,6 +72,8 @@ class Scratch:
 
     def close(self) -> None:
         with self._held:
+            _open.pop(self.folder, None)
+            self.closing.close()
             if not _kept(self.folder):
                 remove(self.folder)
 

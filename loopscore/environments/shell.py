@@ -33,14 +33,15 @@ class Shell:
 
     def run(self, command: ShellCommand, log: Log, timeout: float) -> Exit:
         paths = {"{benchmarkDir}": command.folder, "{workspacePath}": self.workspace.path}
-        argv = ["/bin/sh", "-c", fill_paths(command.text, paths)]
+        text = fill_paths(command.text, paths)
+        argv = ["/bin/sh", "-c", text]
         access = self.access or Access(trusted=True, readable=(command.folder,))
         ended = self.workspace.run(argv, log, access=access, env=self.env, timeout=timeout)
         if ended.code:
             # A command that the machine or the environment made fail says nothing about the agent's work.
             output = log.tail(SEARCHED_BYTES)
             missing = _missing_program(command.text, output) if ended.code == NOT_FOUND_CODE else None
-            if fault := missing or self.workspace.fault(output, (Path.home(), command.folder)):
+            if fault := missing or self.workspace.fault(output) or self.workspace.obstacle(output, text):
                 raise RunError(fault)
         return ended
 

@@ -5,11 +5,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from loopscore import process
+from loopscore.environments import obstacles
 from loopscore.environments.access import Access
-from loopscore.environments.changes import Changes, Tree, changes_between
+from loopscore.environments.changes import Changes, changes_between
 from loopscore.environments.images import Image
-from loopscore.files import copy_tree, remove
+from loopscore.environments.mirror import Mirror
 from loopscore.process import Exit, Log
+from loopscore.records import Hosts, Installs
+from loopscore.secrets import Secrets
+from loopscore.text import digest
 
 
 class Workspace:
@@ -17,21 +21,43 @@ class Workspace:
 
     def __init__(self, folder: Path, image: Image | None = None) -> None:
         self.folder, self.image = folder, image
+        self.files = Mirror(folder)
+        self.hosts: Hosts | None = None  # that its commands asked for since it was filled; None: unknown
+        self._withheld: frozenset[str] = frozenset()  # the variables that its last command did not get
 
     @property
     def path(self) -> Path:
         """As commands see it."""
         return self.folder
 
+    @property
+    def is_reusable(self) -> bool:
+        """Whether it may be filled again for another run: no process can be left that knows of it."""
+        return False
+
     def fill(self) -> bool:
         """Make it a copy of its image. Returns whether any file had to be adapted to its new place."""
         assert self.image
-        copy_tree(self.image.tree.root, self.folder)
+        self.files.become(self.image.tree)
         return self.path != self.image.built_at and self.image.adapt(self.folder)
+
+    def move(self, folder: Path) -> None:
+        self.folder = self.files.root = self.folder.rename(folder)
+
+    def close(self) -> None:
+        """End what it keeps running. Its files stay."""
 
     def command_line(self, argv: Sequence[str], access: Access) -> list[str]:
         """What to start on this machine, so that `argv` runs in the workspace with only `access`."""
         return list(argv)
+
+    @contextlib.contextmanager
+    def confined(
+        self, argv: Sequence[str], access: Access, env: Mapping[str, str]
+    ) -> Iterator[tuple[list[str], Mapping[str, str]]]:
+        """Holds what a command needs while it runs. Gives the command line and its variables."""
+        with _short_name(access.temporary) if access.temporary else contextlib.nullcontext() as temporary:
+            yield self.command_line(argv, access), {**env, "TMPDIR": temporary} if temporary else env
 
     def run(
         self,
@@ -44,27 +70,50 @@ class Workspace:
         stdin: str = "",
         give_up: Callable[[], bool] = lambda: False,
     ) -> Exit:
-        line = self.command_line(argv, access)
-        return process.run(line, log, cwd=self.folder, env=env, timeout=timeout, stdin=stdin, give_up=give_up)
+        self._withheld = access.users_variables - env.keys()
+        with self.confined(argv, access, env) as (line, variables):
+            return process.run(
+                line, log, cwd=self.folder, env=variables, timeout=timeout, stdin=stdin, give_up=give_up
+            )
 
-    def fault(self, output: str, own_folders: Sequence[Path] = ()) -> str | None:
-        """Why a command failed, if its output shows that the environment is to blame."""
+    def fault(self, output: str) -> str | None:
+        """Why its last command never started, if the environment is to blame."""
         return None
+
+    def obstacle(self, output: str, command: str = "") -> str | None:
+        """What the seal kept from its last command, which failed, and the key that would let that through."""
+        return obstacles.missed_variable(output, self._withheld)
 
     def changes(self, copied_at: int) -> Changes:
         """What differs from the image, whatever an agent has done to the folder."""
         assert self.image
-        if self.folder.is_symlink() or not self.folder.is_dir():
-            remove(self.folder)
-            self.folder.mkdir()
-        self.folder.chmod(0o755)
-        return changes_between(self.image.tree, Tree(self.folder), copied_at)
+        return changes_between(self.image.tree, self.files.look(), copied_at)
+
+    def save_installs(self, copied_at: int, archive: Path, secrets: Secrets) -> Installs | None:
+        """Store what an agent changed outside the folder, where the environment keeps that apart."""
+        return None
+
+    def restore_installs(self, installs: Installs, archive: Path, secrets: Secrets) -> None:
+        pass
 
     @contextlib.contextmanager
     def fork(self) -> Iterator[None]:
         """What happens to the files within the block is undone at its end."""
-        untouched = self.folder.with_name("untouched")
-        copy_tree(self.folder, untouched)
-        yield
-        remove(self.folder)
-        untouched.rename(self.folder)
+        with self.files.fork(set()):
+            yield
+
+
+@contextlib.contextmanager
+def _short_name(folder: Path) -> Iterator[str]:
+    """The path of a socket holds about 100 characters."""
+    link = Path("/tmp", f"t{digest(str(folder))[:10]}")
+    try:
+        link.unlink(missing_ok=True)
+        link.symlink_to(folder)
+    except OSError:
+        link = folder
+    try:
+        yield str(link)
+    finally:
+        if link != folder:
+            link.unlink(missing_ok=True)

@@ -2,10 +2,10 @@
 
 import contextlib
 import functools
-import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
 from loopscore.agents import preflight
 from loopscore.agents.job import AgentSetup
@@ -14,20 +14,29 @@ from loopscore.environments.access import Access, Perimeter
 from loopscore.environments.base import Environment
 from loopscore.environments.bubblewrap import Bubblewrap
 from loopscore.environments.host import Host
+from loopscore.environments.idle import IdleWorkspaces
 from loopscore.environments.images import Image
+from loopscore.environments.kept import PreparedTrees, limit
 from loopscore.environments.layers import LocalSource, Recipe
-from loopscore.environments.scratch import scratch
+from loopscore.environments.scratch import Scratch
+from loopscore.environments.shell import Shell
+from loopscore.environments.variables import given
 from loopscore.environments.visibility import Visibility
 from loopscore.environments.workspace import Workspace
-from loopscore.errors import BadInput, RunError
+from loopscore.errors import BadInput
+from loopscore.once import Once
 from loopscore.plan.case import Case
 from loopscore.plan.plan import Plan
 from loopscore.records import Record
 from loopscore.secrets import Secrets
 from loopscore.text import digest, map_text, texts_in
 
-T = TypeVar("T")
 R = TypeVar("R", bound=Record)
+WAYS_ON = (
+    "Install bubblewrap (Linux; on Ubuntu 24.04 also set the sysctl "
+    "kernel.apparmor_restrict_unprivileged_userns to 0), use a container, or choose --sandbox off, "
+    "which leaves your files in the agents' reach."
+)
 
 
 class Machine(contextlib.ExitStack):
@@ -38,19 +47,18 @@ class Machine(contextlib.ExitStack):
         self.env, self.perimeter = env, functools.cache(perimeter)
         self._named = sorted({*env.items(), *texts_in([agent.settings.model_dump() for agent in agents])})
         self._secrets = (0, Secrets(self._named))
-        self._once: dict[object, Any] = {}
-        self._locks: dict[object, threading.Lock] = {}
+        self.plan: Plan | None = None
+        self._names = frozenset(env)
+        self._in_use: dict[Path, Workspace] = {}
+        self._filled: dict[Workspace, str] = {}  # with the environment that each is of
+        self._idle = self.enter_context(IdleWorkspaces())
+        self.once = Once()
 
     @staticmethod
     def of(plan: Plan) -> "Machine":
-        return Machine(plan.env, plan.places, plan.perimeter)
-
-    def once(self, key: object, make: Callable[[], T]) -> T:
-        """Threads that want the same thing wait for the first to make it."""
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._once:
-                self._once[key] = make()
-        return cast(T, self._once[key])
+        machine = Machine(plan.env, plan.places, plan.perimeter)
+        machine.plan = plan
+        return machine
 
     @property
     def secrets(self) -> Secrets:
@@ -76,12 +84,13 @@ class Machine(contextlib.ExitStack):
 
     def check_environment(self, case: Case) -> str | None:
         """Raises if the case cannot run here. Returns a warning if it has to run unconfined."""
+        limit()
         wanted = _wanted_environment(case)
         reason = self._unavailable(wanted)
         if reason and case.environment:
             raise BadInput(f'the environment "{wanted.type}" cannot be used: {reason}')
         if reason and case.seal.mode == "required":
-            raise BadInput(f"no sandbox: {reason}")
+            raise BadInput(f"no sandbox: {reason}. {WAYS_ON}")
         return reason and f"Agents run unconfined, with your files in reach: {reason}."
 
     def environment(self, case: Case) -> Environment:
@@ -92,35 +101,68 @@ class Machine(contextlib.ExitStack):
 
     def image(self, case: Case, recipe: Recipe | None = None) -> Image:
         """Built when it is first needed. If that fails, it fails for every run alike."""
-        recipe, environment = recipe or case.recipe, self.environment(case)
-
-        def build() -> Image | str:
-            try:
-                return environment.prepare(recipe, self.env, self.enter_context(scratch()).workspace)
-            except (RunError, BadInput, OSError) as error:
-                return str(error)
-
-        built = self.once(("image", recipe.key, repr(case.environment)), build)
-        if isinstance(built, str):
-            raise RunError(built)
-        return built
+        recipe = recipe or case.recipe
+        return self.once(("trees", repr(self.environment(case))), lambda: self._trees(case)).of(recipe)
 
     def open(self, case: Case, folder: Path) -> Workspace:
-        return self.environment(case).open(folder, self.image(case))
+        return self._in_use.get(folder) or self._hold(self.environment(case).open(folder, self.image(case)))
+
+    def fill(self, case: Case, folder: Path) -> bool:
+        """Lay a case's tree down. Returns whether any file had to be adapted to its new place."""
+        image, kind = self.image(case), repr(self.environment(case))
+        if Scratch.around(folder) and not folder.exists() and (idle := self._idle.take(kind, image, folder)):
+            self._hold(idle)
+        workspace = self.open(case, folder)
+        adapted = workspace.fill()
+        self._filled[workspace] = kind
+        return adapted
 
     def agent_access(self, case: Case, agent: AgentSetup) -> Access:
-        return self._access(case, agent, lambda seen: seen.of_agent(agent.settings, agent.inputs.values()))
+        measures = (each for each in case.measures if each.inputs.agent is agent)
+        named = next((each.named_variables for each in measures), case.named_variables)
+        sources = agent.inputs.values()
+        access = self._access(case, agent, named, lambda seen: seen.of_agent(agent.settings, sources))
+        return replace(access, network=case.seal.network)
 
-    def check_access(self, case: Case, sources: Iterable[LocalSource], command: str = "") -> Access:
-        """For a command that runs once the agent has gone."""
-        given = tuple(sources)
-        return self._access(case, (given, command), lambda seen: seen.of_check(given, command, case.folder))
+    def check_access(self, case: Case, sources: Iterable[LocalSource], named: Sequence[str] = ()) -> Access:
+        """For a command that runs once the agent has gone. A closed network does not bind it."""
+        files = tuple(sources)
+        return self._access(case, files, named, lambda seen: seen.of_check(files))
 
-    def _access(self, case: Case, key: object, ask: Callable[[Visibility], Access]) -> Access:
-        if not self.environment(case).confines:
-            return Access()
-        visibility = self.once(case.seal, lambda: Visibility(self.perimeter(), case.seal, self.env))
-        return self.once(("access", case.seal, key), lambda: ask(visibility))
+    def shell(self, workspace: Workspace, access: Access) -> Shell:
+        return Shell(workspace, given(self.env, access.variables), access)
+
+    def _access(
+        self, case: Case, key: object, named: Sequence[str], ask: Callable[[Visibility], Access]
+    ) -> Access:
+        seal, files = case.seal, Access()
+        if self.environment(case).confines:
+            visibility = self.once(seal, lambda: Visibility(self.perimeter(), seal, self.env))
+            files = self.once(("access", seal, key), lambda: ask(visibility))
+        return replace(
+            files,
+            variables=(*seal.pass_env, *named),
+            users_variables=self._names,
+            network="host" if seal.network == "host" else "open",
+            hosts=seal.hosts,
+        )
+
+    def _trees(self, case: Case) -> PreparedTrees:
+        return self.enter_context(PreparedTrees(self.environment(case), self.env, case.project))
+
+    def _hold(self, workspace: Workspace) -> Workspace:
+        if live := Scratch.around(workspace.folder):
+            self._in_use[workspace.folder] = workspace
+            live.closing.callback(self._release, workspace, live)
+        return workspace
+
+    def _release(self, workspace: Workspace, live: Scratch) -> None:
+        del self._in_use[workspace.folder]
+        kind = self._filled.pop(workspace, None)
+        if kind and workspace.is_reusable and not live.conversation.exists():
+            self._idle.put(kind, workspace)
+        else:
+            workspace.close()
 
     def _unavailable(self, environment: Environment) -> str | None:
         return self.once(("unavailable", repr(environment)), environment.unavailable)

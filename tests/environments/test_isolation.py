@@ -8,6 +8,7 @@ import shutil
 import sys
 import tarfile
 import zlib
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from project import BIN, ROOT, Project
 from loopscore import api
 from loopscore.environments.access import Access
 from loopscore.environments.bubblewrap import Sandbox
+from loopscore.process import Log
 from loopscore.run import machine as machines
 
 pytestmark = pytest.mark.skipif(bool(NO_SANDBOX) and not os.environ.get("CI"), reason=str(NO_SANDBOX))
@@ -63,7 +65,8 @@ class Machine(Project):
         return super().start(*self.wrapper, *inside, program=shutil.which("bwrap"), **how)
 
     def benchmark(self, *args, options=(), **keys):
-        super().benchmark(*args, options={"writable": ["/mnt/starts"], **dict(options)}, **keys)
+        usual = {"writable": ["/mnt/starts"], "passEnv": ["STARTS", "PLACES", "CHECKOUT"]}
+        super().benchmark(*args, options=usual | dict(options), **keys)
 
 
 def once(project, query="true", check="true", mode="required", options=(), **keys):
@@ -243,6 +246,7 @@ echo "${{AUTHORIZATION#Bearer }}"; cp saved.txt "$STARTS/agent"; git add .; git 
     agent = {"env": {"AUTHORIZATION": secrets["AUTHORIZATION"]}}
     project.commit(cwd=project.write("app/README", "").parent)
     keys = {"agent": agent, "tasks": [{"name": "t", "repo": {"path": "app", "ref": "main"}}]}
+    keys["options"] = {"passEnv": ["STARTS", "SHELL_TOKEN", "DB_PASSWORD", "*_KEY"]}
     once(project, query, check, **keys)
     passes(project)
     assert (project.logs / "agent").read_text() == "".join(f"{value}\n" for value in secrets.values())
@@ -308,11 +312,14 @@ def test_an_agent_at_its_time_limit_can_still_report_its_usage(project):
 
 def test_an_input_that_vanishes_stops_the_command_before_it_can_fail(tmp_path):
     (tmp_path / "input").touch()
-    box, access = Sandbox(tmp_path / "workspace"), Access(hidden=(tmp_path,), readable=(tmp_path / "input",))
-    assert str(tmp_path / "input") in box.command_line(["true"], access)
+    (tmp_path / "workspace").mkdir()
+    box, access = Sandbox(tmp_path / "workspace"), Access(readable=(tmp_path / "input",))
+    run = partial(box.run, ["test", "-f", str(tmp_path / "input")], Log(tmp_path / "log"), timeout=60)
+    env = {"HOME": str(tmp_path / "home"), "PATH": os.defpath}
+    assert run(access=access, env=env).code == 0
     (tmp_path / "input").unlink()
     with pytest.raises(FileNotFoundError):
-        box.command_line(["true"], access)
+        run(access=access, env=env)
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
@@ -404,7 +411,7 @@ def test_an_editable_install_made_by_prepare_runs_the_workspaces_code(project, m
 def test_git_npm_pip_and_tar_work_in_a_home_that_has_no_caches_yet(tmp_path, user):
     project = Machine(tmp_path, user)
     project.env["PATH"] += f":{Path(shutil.which('npm')).parent}"
-    project.write("../home/.npmrc", "offline=true\naudit=false\nupdate-notifier=false\n")
+    project.write("app/.npmrc", "offline=true\naudit=false\nupdate-notifier=false\n")
     project.write("app/package.json", "{}")
     with tarfile.open(project.folder / "app/dep.tgz", "w:gz") as archive:
         manifest = project.write("dep.json", json.dumps({"name": "dep", "version": "1.0.0"}))
@@ -420,7 +427,7 @@ def test_git_npm_pip_and_tar_work_in_a_home_that_has_no_caches_yet(tmp_path, use
     check = "test -f node_modules/dep/package.json && test $(git rev-list --count HEAD) = 2"
     once(project, query, check, tasks=[{"name": "t", "repo": {"path": "app", "ref": "main"}}])
     passes(project)
-    assert (tmp_path / "home/.npm/_cacache").is_dir() and (tmp_path / "home/.cache/pip").is_dir()
+    assert not list((tmp_path / "home").iterdir())
 
 
 @pytest.mark.parametrize("home", ["home", "project"])
@@ -441,8 +448,10 @@ def test_a_sandbox_has_as_many_mounts_for_300_tasks_as_for_3(project, monkeypatc
         with api.opened("b.bench.yaml") as plan, machines.Machine.of(plan) as machine:
             case = plan.cases[0]
             check = case.measures[-1]
-            of_check = machine.check_access(case, check.inputs.files.values(), check.measure.command)
-            accesses = machine.agent_access(case, case.agent), of_check
-            return [len(Sandbox(project.folder).command_line(["true"], access)) for access in accesses]
+            of_check = machine.check_access(case, check.inputs.files.values())
+            return [
+                len(each.hidden) + len(each.readable)
+                for each in (machine.agent_access(case, case.agent), of_check)
+            ]
 
     assert lengths(3) == lengths(300)
