@@ -176,6 +176,8 @@ class WorkspaceRecord(Stored):
     started: datetime | None = None  # format 1 has neither this nor the invocation
     invocation: str | None = None
     private_paths: list[str] = Field(default_factory=list)  # what the variant's own `before` commands made
+    tree: str | None = None  # a digest of what `prepare` made
+    unconfined: bool | None = None  # 0.3 did not say
 
 
 class Snapshot(Record):
@@ -188,6 +190,19 @@ class Snapshot(Record):
     removed: list[str] = Field(default_factory=list)
     redacted: list[str] = Field(default_factory=list)
     too_deep: list[str] = Field(default_factory=list)  # deleted before scoring: no program could copy them
+
+
+class Installs(Record):
+    """What an agent changed outside its workspace, such as the packages in its home folder."""
+
+    files: Snapshot
+    deleted: list[str] = Field(default_factory=list)  # of the user's toolchains and caches
+    replaced: list[str] = Field(default_factory=list)  # likewise, folders
+
+
+class Hosts(Record):
+    reached: list[str] = Field(default_factory=list)
+    refused: list[str] = Field(default_factory=list)
 
 
 class ChangedFiles(Record):
@@ -211,6 +226,8 @@ class AgentRecord(Stored):
     conversation: Conversation
     snapshot: Snapshot
     code: CodeSize | None  # None where the changes could not be measured
+    installs: Installs | None = None
+    hosts: Hosts | None = None  # None where its network was not its own
 
     @property
     def limit(self) -> float:
@@ -250,6 +267,7 @@ class Measurement(Stored):
     # The pipeline fills in the rest.
     type: str = ""
     after_failed: bool = False  # `commands.after` had failed before it
+    rebuilt_tree: bool = False  # taken on another prepared tree than the agent had
     invocation: str | None = None
 
     _migrated = model_validator(mode="before")(migrations.measurement)

@@ -45,6 +45,7 @@ STDOUT = "stdout.log"
 STDERR = "stderr.log"
 PATCH = "changes.patch"
 ARCHIVE = "files.tar.gz"
+INSTALLS = "installs.tar.gz"
 DISPATCH = "cluster.json"
 UNSTARTED = "unstarted"  # there while only the workspace has been asked for
 SUMMARY = "summary.json"

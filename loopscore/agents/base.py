@@ -14,9 +14,12 @@ from loopscore.agents.faults import Trouble, diagnose
 from loopscore.agents.job import Job
 from loopscore.agents.login import Login, settings
 from loopscore.agents.output import NewLines, parsed
+from loopscore.agents.providers import ANY, VARIABLE_IN_SETTINGS, Provider
 from loopscore.agents.reading import Reading
 from loopscore.agents.skills import SkillRules
 from loopscore.agents.steering import fence
+from loopscore.environments.access import Access
+from loopscore.environments.variables import matching
 from loopscore.process import Exit, Log
 from loopscore.spec.models import Agent
 from loopscore.text import excerpt
@@ -46,6 +49,7 @@ class Adapter:
     required: ClassVar[Mapping[str, Any]] = {}  # options without which the output cannot be read
     refused: ClassVar[tuple[str, ...]] = ()  # options with which it cannot
     restricting: ClassVar[tuple[str, ...]] = ()  # options and settings that deny tools on purpose
+    provider: ClassVar[Provider] = ANY  # the variables, logins and hosts that the seal lets through
     personal: ClassVar[tuple[str, ...]] = ()  # variables that would bring in the user's own set-up
     can_be_probed: ClassVar[bool] = True  # starting it with --version or with no prompt costs nothing
     reports_cost: ClassVar[bool] = True
@@ -59,7 +63,11 @@ class Adapter:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.agent = job.agent
-        self.env = {**job.env, **job.agent.env}
+        self.users_env = {**job.env, **job.agent.env}
+        self.env = {**matching(job.env, job.access.variables), **job.agent.env}
+        self.admit({})
+        self._temporary: Path | None = None
+        self._written = [json.dumps(job.agent.config)]
         for variable in set(self.personal) - set(job.agent.env):
             self.env.pop(variable, None)
         self.state = job.scratch / "state"  # the one folder, beside the workspace, that the CLI may write
@@ -100,9 +108,21 @@ class Adapter:
     def begin(self) -> None:
         """Before the first turn."""
         fence(self.job.workspace.folder)
-        (self.state / "tmp").mkdir()
-        self.env["TMPDIR"] = str(self.state / "tmp")
+        self._temporary = self.job.scratch / "tmp"
+        self._temporary.mkdir()
         self.configure()
+
+    def admit(self, stored: Mapping[str, str]) -> None:
+        """Add the provider's variables: the user's, then those `stored` in the CLI's own settings."""
+        self.env = self.provider.login_variables({**stored, **self.users_env}, self.agent.model) | self.env
+
+    def sealed(self) -> tuple[Access, dict[str, str]]:
+        """What the current turn may reach, and its variables."""
+        written = "\n".join(self._written)
+        named = VARIABLE_IN_SETTINGS.findall("\n".join([written, *self.agent.env.values()]))
+        env = matching(self.users_env, named) | self.env | self.agent.env
+        access = replace(self.job.access.writing(self.state), temporary=self._temporary)
+        return self.provider.opening(access, env, self.agent, written), env | self.variables()
 
     def configure(self) -> None:
         """Write the CLI's settings under `state`, before the first turn."""
@@ -210,12 +230,13 @@ class Adapter:
         return {camel(key): value for key, value in self.agent.options.items()}
 
     def user_folder(self, variable: str, default: str = "") -> Path:
-        return Path(self.env.get(variable) or Path(self.env.get("HOME") or Path.home(), default))
+        return Path(self.users_env.get(variable) or Path(self.env.get("HOME") or Path.home(), default))
 
     def write(self, name: str, content: str | Mapping[str, Any]) -> str:
         path = self.state / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(content if isinstance(content, str) else json.dumps(content))
+        self._written.append(content if isinstance(content, str) else json.dumps(content))
+        path.write_text(self._written[-1])
         return str(path)
 
     def tool_name(self, name: str, prefix: str, separator: str) -> str:
@@ -255,7 +276,8 @@ class Adapter:
 
     def denied(self, tool: Any) -> None:
         """A run that ends on a denial, with nothing done, is an error unless the variant is about that."""
-        chosen = {camel(key) for key in (*self.agent.options, *self.agent.config, *self.agent.args)}
+        agent = self.job.agent
+        chosen = {camel(key) for key in (*agent.options, *agent.config, *agent.args)}
         if chosen.isdisjoint(self.restricting):
             self.reading.denial = (
                 f"a permission rule denied a call of {tool}, and the agent did no more. {self.denial_advice}"

@@ -2,14 +2,16 @@
 
 import os
 import re
+import shlex
 import sys
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 from loopscore.agents.base import Adapter, camel
 from loopscore.agents.job import Job
-from loopscore.agents.login import Login, settings
+from loopscore.agents.login import KeyHelper, Login, settings
 from loopscore.agents.output import SessionFiles
+from loopscore.agents.providers import CLAUDE
 from loopscore.agents.reading import number
 from loopscore.agents.steps import Origin
 from loopscore.records import Tokens
@@ -23,7 +25,7 @@ TOOLS = ("Bash", "Read", "Edit", "Write", "NotebookEdit", "Skill", "Monitor", "W
 AGENTS_OWN = re.compile(
     r"prompt_too_long|blocking_limit|rapid_refill|max_turns|error_max_|max_output_tokens|refusal|malformed_tool"
 )
-PROVIDER_VARIABLE = re.compile("ANTHROPIC_|CLAUDE_CODE_USE_|AWS_|CLOUD_ML_")
+HELPERS = "^(apiKeyHelper|awsCredentialExport)$"
 
 
 class Claude(Adapter):
@@ -46,6 +48,7 @@ class Claude(Adapter):
     )
     restricting = ("permissionMode", "disallowedTools", "restricted", "settings", "permissions")
     personal = ("CLAUDECODE",)
+    provider = CLAUDE
     login_advice = "Run `claude auth login`, or set CLAUDE_CODE_OAUTH_TOKEN or ANTHROPIC_API_KEY."
     denial_advice = (
         f"{Adapter.denial_advice} As root, Claude Code also guards folders such as .claude and .vscode."
@@ -75,17 +78,20 @@ class Claude(Adapter):
 
     def logins(self) -> list[Login]:
         folder = self.user_folder("CLAUDE_CONFIG_DIR", ".claude")
-        return [Login(folder / ".credentials.json", self.state / ".credentials.json")]
+        users = folder / "settings.json"
+        helpers = (
+            KeyHelper(users, self.state / key, command=str(command), env=self.users_env)
+            for key, command in settings(users.resolve(), HELPERS).items()
+        )
+        return [Login(folder / ".credentials.json", self.state / ".credentials.json"), *helpers]
 
     def configure(self) -> None:
         account = (self.user_folder("CLAUDE_CONFIG_DIR") / ".claude.json").resolve()
         self.write(".claude.json", settings(account, "^(oauthAccount|primaryApiKey)$"))
         users = (self.user_folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json").resolve()
-        own = settings(users, "^(apiKeyHelper|awsAuthRefresh|awsCredentialExport|env)$")
-        own["env"] = {
-            name: value
-            for name, value in (own.get("env") or {}).items()
-            if PROVIDER_VARIABLE.match(name) and name not in self.env
+        self.admit({name: str(value) for name, value in (settings(users, "^env$").get("env") or {}).items()})
+        own: dict[str, Any] = {
+            key: shlex.join(["cat", str(self.state / key)]) for key in settings(users, HELPERS)
         }
         above = self.job.workspace.folder.resolve().parents
         own["claudeMdExcludes"] = [str(folder / name) for folder in above for name in MEMORIES]
@@ -98,10 +104,9 @@ class Claude(Adapter):
 
     def variables(self) -> dict[str, str]:
         # The name of the login in the macOS keychain follows the user's own folder.
-        keychain = {"CLAUDE_SECURESTORAGE_CONFIG_DIR": self.env.get("CLAUDE_CONFIG_DIR", "")}
+        keychain = {"CLAUDE_SECURESTORAGE_CONFIG_DIR": self.users_env.get("CLAUDE_CONFIG_DIR", "")}
         return {
             "CLAUDE_CONFIG_DIR": str(self.state),
-            "CLAUDE_CODE_TMPDIR": str(self.state / "tmp"),
             "DISABLE_AUTOUPDATER": "1",
             "CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP": "1",  # it would ask for the newest model instead
             "ENABLE_CLAUDEAI_MCP_SERVERS": "false",  # those of the user's account

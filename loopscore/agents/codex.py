@@ -16,9 +16,11 @@ from loopscore.agents.base import Adapter
 from loopscore.agents.job import Job
 from loopscore.agents.login import Login, note_tokens
 from loopscore.agents.output import SessionFiles, parsed, small_file
+from loopscore.agents.providers import CODEX
 from loopscore.agents.reading import disjoint
 from loopscore.agents.skills import SkillRules
 from loopscore.agents.steps import STEP_LIMIT, Origin, Steps, text_of
+from loopscore.environments.proxy import proxy_variables
 from loopscore.spec.merging import merged
 from loopscore.spec.models import Agent
 from loopscore.text import clipped
@@ -48,6 +50,7 @@ class Codex(Adapter):
     refused = ("cloud", "remote", "worktree", "ephemeral", "ignoreUserConfig")
     restricting = ("sandbox", "sandbox_mode", "approval_policy", "approveForMe")
     reports_cost = False
+    provider = CODEX
     login_advice = "Run `codex login`, or set CODEX_API_KEY."
 
     def __init__(self, job: Job) -> None:
@@ -93,7 +96,7 @@ class Codex(Adapter):
             users = tomllib.loads((self.user_folder("CODEX_HOME", ".codex") / "config.toml").read_text())
             note_tokens(users.get("model_providers"))
         always = {"required": True, "startup_timeout_sec": 60}
-        servers = self.mcp_servers({**always, "env_vars": list(self.env)}, always)
+        servers = self.mcp_servers({**always, "env_vars": [*self.env, *proxy_variables(0)]}, always)
         for server in servers.values():
             server.pop("type", None)
             if "headers" in server:

@@ -96,17 +96,20 @@ class _Dialogue:
     def _run(self, prompt: str, log: Log) -> Exit:
         job, adapter = self.job, self.adapter
         adapter.agent = filled(job, prompt)
+        if job.access.network == "closed":
+            adapter.agent = adapter.provider.offline(adapter.agent)
         if self.reading.turn == 1:
             adapter.state.mkdir(mode=0o700, parents=True, exist_ok=True)
             adapter.begin()
         argv = [job.agent.executable, *adapter.arguments()]
+        access, env = adapter.sealed()
         self._sync_logins()
         try:
             return job.workspace.run(
                 argv,
                 log,
-                access=job.access.writing(adapter.state),
-                env={**adapter.env, **adapter.agent.env, **adapter.variables()},
+                access=access,
+                env=env,
                 timeout=job.timeout - self.seconds,
                 stdin=adapter.stdin(prompt),
                 give_up=self._should_stop,

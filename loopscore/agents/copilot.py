@@ -8,6 +8,7 @@ from loopscore.agents.faults import AGENTS_OWN
 from loopscore.agents.job import Job
 from loopscore.agents.login import Login, settings
 from loopscore.agents.output import rows
+from loopscore.agents.providers import COPILOT
 from loopscore.agents.reading import disjoint, number
 from loopscore.agents.skills import SkillRules
 from loopscore.agents.steps import Origin, moment
@@ -29,6 +30,7 @@ class Copilot(Adapter):
     restricting = ("allowAll", "yolo", *PERMISSIONS, "denyTool", "denyUrl", "deniedUrls", "mode", "plan")
     personal = ("COPILOT_CUSTOM_INSTRUCTIONS_DIRS", "COPILOT_SKILLS_DIRS")
     reports_cost = False
+    provider = COPILOT
     login_advice = "Run `copilot login`, or set COPILOT_GITHUB_TOKEN."
 
     def __init__(self, job: Job) -> None:

@@ -10,6 +10,7 @@ from loopscore.process import Exit, Log
 from loopscore.records import AgentStatus, Conversation
 
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+STOPPED = ("start", "login", "outage", "request", "mcp", "network")  # what the seal can bring about
 ADVICE = {
     "login": "is not logged in. {login}",
     "rate_limit": "hit a rate limit or quota. Run again later, or lower options.parallel.",
@@ -43,14 +44,20 @@ def conclude(
         trouble = Trouble(met.cause, f"{name} {met.message}, and timed out")
     elif not trouble and (problem := adapter.false_start(stopped)):
         trouble = Trouble("start", f"{name} {problem}")
+    obstacle = (
+        adapter.job.workspace.obstacle(f"{said}\n{trouble and trouble.message}")
+        if trouble or failed
+        else None
+    )
     if trouble:
-        raise AgentError(
-            trouble.cause, trouble.message, usage, outcome if trouble.cause in DOUBTFUL else None
+        message = (
+            f"{obstacle}\n{trouble.message}" if obstacle and trouble.cause in STOPPED else trouble.message
         )
+        raise AgentError(trouble.cause, message, usage, outcome if trouble.cause in DOUBTFUL else None)
     if failed and not reading.spent and reading.turn == 1:
         # After a CLI's own report that no model answered, changed files are not an agent's work.
-        advice = "Check the agent's cmd, args and model."
-        raise AgentError("start", f"{crash}\n{advice}", outcome=None if reading.failure else outcome)
+        message = f"{obstacle}\n{crash}" if obstacle else f"{crash}\nCheck the agent's cmd, args and model."
+        raise AgentError("start", message, outcome=None if reading.failure else outcome)
     if reading.denial and status == "completed":
         raise AgentError("options", reading.denial, usage, outcome)
     return outcome

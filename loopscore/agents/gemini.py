@@ -1,5 +1,6 @@
 """Gemini CLI."""
 
+import json
 import re
 from collections.abc import Iterable
 from typing import Any, ClassVar
@@ -8,6 +9,7 @@ from loopscore.agents.base import Adapter
 from loopscore.agents.job import Job
 from loopscore.agents.login import Login, note_tokens, settings
 from loopscore.agents.output import SessionFiles, small_file
+from loopscore.agents.providers import GEMINI
 from loopscore.agents.reading import number
 from loopscore.agents.skills import SkillRules
 from loopscore.agents.steps import ANSWER_LIMIT, Origin, Steps, text_of
@@ -16,7 +18,7 @@ from loopscore.records import Tokens
 from loopscore.spec.merging import merged
 
 # Google's refresh tokens do not rotate, so nothing in these has to go back.
-LOGIN_FILES = ("gemini-credentials.json", "google_accounts.json", ".env")
+LOGIN_FILES = ("gemini-credentials.json", "google_accounts.json")
 NOT_LOGGED_IN = 41
 # Its own words for a turn limit, a refusal and a malformed or endless reply.
 AGENTS_OWN = re.compile(
@@ -36,6 +38,7 @@ class Gemini(Adapter):
     refused = ("prompt", "promptInteractive", "acp", "experimentalAcp", "worktree")
     restricting = ("approvalMode", "yolo", "policy", "adminPolicy", "tools")
     personal = ("GEMINI_SYSTEM_MD",)
+    provider = GEMINI
     login_advice = "Run `gemini` once and sign in, or set GEMINI_API_KEY."
 
     def __init__(self, job: Job) -> None:
@@ -54,11 +57,13 @@ class Gemini(Adapter):
     def configure(self) -> None:
         for name in LOGIN_FILES:
             if content := small_file((self._user / name).resolve()):
-                if name == ".env":
-                    from dotenv import dotenv_values
-
-                    note_tokens(dotenv_values(self._user / name))
                 self.write(f".gemini/{name}", content.decode(errors="replace"))
+        if (self._user / ".env").is_file():
+            from dotenv import dotenv_values
+
+            stored = {name: value for name, value in dotenv_values(self._user / ".env").items() if value}
+            note_tokens(stored)
+            self.admit(stored)
         own: dict[str, Any] = {
             "general": {"enableAutoUpdate": False},
             "advanced": {"ignoreLocalEnv": True},  # it would take the .env of any folder above
@@ -67,6 +72,8 @@ class Gemini(Adapter):
         match settings((self._user / "settings.json").resolve()):
             case {"security": {"auth": auth}}:
                 own["security"] = {"auth": auth}
+        if '"vertex-ai"' in json.dumps(merged(own, self.agent.config)):
+            self.admit({"GOOGLE_GENAI_USE_VERTEXAI": "true"})
         self.write(".gemini/settings.json", merged(own, self.agent.config))
 
     def variables(self) -> dict[str, str]:

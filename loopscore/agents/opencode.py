@@ -13,6 +13,7 @@ from loopscore.agents.base import Adapter
 from loopscore.agents.job import Job
 from loopscore.agents.login import Login, settings
 from loopscore.agents.output import parsed, rows
+from loopscore.agents.providers import OPENCODE
 from loopscore.agents.reading import number
 from loopscore.agents.skills import SkillRules
 from loopscore.agents.steps import Origin, Steps
@@ -45,6 +46,7 @@ class OpenCode(Adapter):
     refused = ("interactive",)
     restricting = ("auto", "dangerouslySkipPermissions", "agent", "permission")
     personal = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_PERMISSION")
+    provider = OPENCODE
     login_advice = "Run `opencode auth login`, or set the provider's API key."
 
     def __init__(self, job: Job) -> None:

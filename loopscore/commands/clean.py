@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from loopscore.commands.options import Guarded, options, tell
+from loopscore.environments.kept import trim
 from loopscore.errors import DONE, INCOMPLETE
 from loopscore.plan.choices import Choices
 from loopscore.run.cleaning import delete, unused_runs
@@ -20,7 +21,7 @@ from loopscore.text import plural
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 @options("model", "against")
 def clean(files: tuple[Path, ...], yes: bool, **choices: Any) -> int:
-    """Delete runs that no benchmark and no last report uses, after asking.
+    """Delete runs that no benchmark and no last report uses, after asking, and the kept prepared trees.
 
     Other runs made with --model or --against are kept if those options are given here too.
     """
@@ -35,6 +36,8 @@ def clean(files: tuple[Path, ...], yes: bool, **choices: Any) -> int:
         ):
             deleted = delete(unused)
             tell(f"Deleted {plural(deleted, 'run')}." if unused else "Every stored run is in use.")
+            if sizes := trim(0):
+                tell(f"Freed {plural(len(sizes), 'prepared tree')}, {sum(sizes) / 1e6:,.1f} MB.")
     except click.Abort:
         return INCOMPLETE
     return DONE

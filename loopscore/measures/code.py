@@ -2,14 +2,13 @@
 
 import filecmp
 import functools
-import os
 import warnings
 from collections.abc import Container, Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from loopscore.environments.changes import Changes, Tree
-from loopscore.files import quoted_paths, remove, run_tool
+from loopscore.files import link_or_copy, quoted_paths, remove, run_tool
 from loopscore.git import WITHOUT_USER_CONFIG
 from loopscore.measures import packages, settings
 from loopscore.measures.paths import LOCKS
@@ -131,7 +130,7 @@ def _link(tree: Tree, paths: Iterable[str], folder: Path) -> None:
     for path in filter(tree.has_file, paths):
         if "/" in path:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        os.link(tree.root / path, folder / path, follow_symlinks=False)
+        link_or_copy(tree.root / path, folder / path)
 
 
 def _complexity(tree: Tree, paths: Iterable[str]) -> int | None:

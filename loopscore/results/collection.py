@@ -131,6 +131,8 @@ def figures_of(case: Case, attempt: Attempt, score: ScoreRecord) -> dict[str, An
         "complexity": code.complexity if code else None,
         "tokens": TokenCounts(**vars(tokens), total=tokens.total),
         "tool_calls": conversation.tool_calls,
+        "hosts": attempt.agent.hosts,
+        "unconfined": attempt.agent.workspace.unconfined,
         "estimated": [name for name, is_estimate in estimated.items() if is_estimate],
         "attempt": attempt,
         "agent": attempt.agent,

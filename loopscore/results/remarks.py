@@ -81,6 +81,15 @@ def _on_variant(variant: VariantSummary, runs: Sequence[Result], all_tasks: int)
             f"{name}: {plural(outdated, 'run')} had checks that went by the exit code alone; "
             "`loopscore run` scores them again, and starts no agent."
         )
+    if unconfined := sum(bool(run.unconfined) for run in runs):
+        reach = "with this machine's files and network in reach"
+        yield remark(f"{name}: {plural(unconfined, 'run')} ran unconfined, {reach}.")
+    if refused := sorted({host for run in runs if run.hosts for host in run.hosts.refused}):
+        yield remark(f"{name} was refused {listing(refused)}; options.hosts would allow that.", warns=False)
+    if rebuilt := sum(any(each.result.rebuilt_tree for each in run.measures) for run in runs):
+        yield remark(
+            f"{name}: {plural(rebuilt, 'run')} had to be scored on a prepared tree that was rebuilt."
+        )
     if cut := sum(bool(run.agent and run.agent.snapshot.too_deep) for run in runs):
         yield remark(f"{name}: {plural(cut, 'run')} left folders too deep to copy, whose ends were deleted.")
     errors = Counter(one_line(run.message or "no message", 300) for run in runs if run.status == "error")

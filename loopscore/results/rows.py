@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, PlainSerializer
 from loopscore.agents.cost import Cost, CostSource
 from loopscore.measures.base import RuleInfo
 from loopscore.measures.grading import Grade
-from loopscore.records import AgentRecord, Record, Scored
+from loopscore.records import AgentRecord, Hosts, Record, Scored
 from loopscore.spec.models import Options
 from loopscore.store import Attempt, Store
 from loopscore.text import printable
@@ -87,6 +87,8 @@ class Result(Record):
     complexity: int | None = None
     tokens: TokenCounts | None = None
     tool_calls: dict[str, int] | None = None
+    hosts: Hosts | None = None
+    unconfined: bool | None = None
     answer: Grade | None = None
     rules: dict[str, bool | None] = Field(default_factory=dict)  # whether each was kept
     check_results: dict[str, bool] = Field(default_factory=dict)

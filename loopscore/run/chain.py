@@ -13,6 +13,7 @@ from loopscore.errors import Interrupted
 from loopscore.process import stopping
 from loopscore.records import Dispatch, ErrorRecord, Stage, WorkspaceRecord
 from loopscore.run import stages
+from loopscore.run.drift import vouch
 from loopscore.run.keeping import describe
 from loopscore.run.machine import Machine
 from loopscore.run.measuring import JudgeError
@@ -99,7 +100,7 @@ class Chain:
         stages.run_agent(self.machine, self.assignment, self.live, self._prepared)
 
     def _score(self) -> None:
-        stages.score(self.machine, replace(self.assignment, attempt=self.attempt.again()), self.live)
+        stages.score(self.machine, replace(self.assignment, attempt=self.attempt.again()), self.live, vouch)
 
     def _guarded(self, stage: Stage, action: Callable[[], None]) -> None:
         if self.error:

@@ -49,10 +49,10 @@ def measurements(
         for source in inputs.files.values():
             source.check_unchanged()
         if inputs.agent:
-            access = machine.agent_access(case, inputs.agent)
+            shell = Shell(workspace, machine.env, machine.agent_access(case, inputs.agent))
         else:
-            access = machine.check_access(case, inputs.files.values(), measure.needs().command)
-        shell = Shell(workspace, machine.env, access)
+            access = machine.check_access(case, inputs.files.values(), planned.named_variables)
+            shell = machine.shell(workspace, access)
         run = FinishedRun(
             answer, attempt, case.blinding.prompts, inputs, shell, case.folder, private_paths, changed
         )
@@ -85,7 +85,7 @@ def _run_after(machine: Machine, case: Case, workspace: Workspace) -> tuple[str,
     for source in case.after_files:
         source.check_unchanged()
     sources = (*case.command_files, *case.after_files, *case.agent.inputs.values())
-    shell = Shell(workspace, machine.env, machine.check_access(case, sources))
+    shell = machine.shell(workspace, machine.check_access(case, sources, case.after_variables))
     try:
         return "", shell.run_all("after", case.after, case.timeout)
     except CommandFailed as error:

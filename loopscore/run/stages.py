@@ -55,6 +55,8 @@ def prepare(machine: Machine, assignment: Assignment, live: Scratch) -> Workspac
         started=datetime.now(UTC),
         invocation=assignment.invocation,
         private_paths=quoted_paths(private_paths),
+        tree=machine.image(case).digest,
+        unconfined=not machine.environment(case).confines,
     )
     assignment.attempt.write(store.WORKSPACE, record)
     return record
@@ -67,17 +69,22 @@ def run_agent(machine: Machine, assignment: Assignment, live: Scratch, prepared:
     _store_outcome(machine, assignment, live, prepared, conversation.converse)
 
 
-def score(machine: Machine, assignment: Assignment, live: Scratch) -> None:
+def score(
+    machine: Machine, assignment: Assignment, live: Scratch, vouch: Callable[[Machine, Assignment], bool]
+) -> None:
     """Take each measure that has no stored measurement, and give the points."""
     case, attempt = assignment.case, assignment.attempt
     assert attempt.agent
     found = {each.hash: each.stored_in(attempt) for each in case.measures}
     missing = list({each.hash: each for each in case.measures if not found[each.hash]}.values())
+    rebuilt_tree = False
     if any(each.measure.needs_workspace for each in missing) and not live.workspace.exists():
+        rebuilt_tree = vouch(machine, assignment)
         restore(machine, case, attempt, live.workspace)
     answer = machine.secrets.reveal_text(attempt.agent.conversation.answer)
     for planned, taken in measurements(machine, case, missing, live.workspace, answer, attempt):
         kind, taken.invocation = planned.measure.type, assignment.invocation
+        taken.rebuilt_tree = rebuilt_tree and planned.measure.needs_workspace
         if taken.output:
             output = machine.secrets.redact_text(taken.output)
             attempt.write(store.measure_file(kind, planned.hash, "log"), output.encode())
@@ -94,8 +101,8 @@ def salvage(machine: Machine, assignment: Assignment, live: Scratch, prepared: W
 
 def lay_out(machine: Machine, case: Case, live: Scratch) -> tuple[int, list[str]]:
     """Make the workspace that an agent starts in. Returns when it was copied, and its private paths."""
+    adapted = machine.fill(case, live.workspace)
     workspace = machine.open(case, live.workspace)
-    adapted = workspace.fill()
     copied_at = now_on(live.folder)
     private_paths = Shell(workspace, machine.env).run_all("before", case.before)
     if case.before or adapted:
@@ -106,8 +113,10 @@ def lay_out(machine: Machine, case: Case, live: Scratch) -> tuple[int, list[str]
 def restore(machine: Machine, case: Case, attempt: Attempt, folder: Path) -> None:
     """Rebuild a workspace as its agent left it."""
     assert attempt.agent
-    machine.open(case, folder).fill()
+    machine.fill(case, folder)
     snapshot.restore(attempt.agent.snapshot, attempt.path(store.ARCHIVE), folder, machine.secrets)
+    if installs := attempt.agent.installs:
+        machine.open(case, folder).restore_installs(installs, attempt.path(store.INSTALLS), machine.secrets)
 
 
 def _store_outcome(
@@ -151,7 +160,12 @@ def _store_outcome(
             attempt.write(name, secrets.redact(output))
     attempt.write(store.TRANSCRIPT, machine.redacted(outcome.transcript))
     record = AgentRecord(
-        workspace=prepared, conversation=machine.redacted(outcome.conversation), snapshot=saved, code=size
+        workspace=prepared,
+        conversation=machine.redacted(outcome.conversation),
+        snapshot=saved,
+        code=size,
+        installs=workspace.save_installs(prepared.copied_at, attempt.path(store.INSTALLS), secrets),
+        hosts=workspace.hosts and machine.redacted(workspace.hosts),
     )
     attempt.write(store.AGENT, record, durable=True)
     live.keep(False)

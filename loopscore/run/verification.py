@@ -74,6 +74,14 @@ def proofs(plan: Plan, rounds: int = 1) -> Iterator[Proof]:
         yield from pool.map(partial(_repeated, machine, rounds), cases, remedies)
 
 
+def solution_passes(machine: Machine, plan: Plan, case: Case) -> bool:
+    index = [task.name for task in plan.benchmark.tasks].index(case.task)
+    remedy = _remedy(plan.resolvers[0], case, plan.benchmark.tasks[index], plan.benchmark.task_places[index])
+    checks = [each for each in case.measures if each.measure.is_check]
+    trial = _try(machine, case, checks, remedy) if remedy else {}
+    return bool(trial) and all(each.scored(taken).passed for each, taken in trial.items())
+
+
 def _remedy(resolver: Resolver, case: Case, task: Task, place: Place) -> Remedy | None:
     if task.solution is None:
         return None
