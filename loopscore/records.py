@@ -147,6 +147,7 @@ class Conversation(Record):
     tool_calls: dict[str, int] = Field(default_factory=dict)  # a tool of an MCP server is "server/tool"
     skills_opened: list[str] | None = None  # None where the CLI does not show it
     skill_folders: list[str] = Field(default_factory=list)  # of those, which may not be their names
+    overspent: bool = False  # its timeout was one of money
     failed_calls: dict[str, int] = Field(default_factory=dict)
 
 

@@ -123,10 +123,11 @@ class Request:
 
 
 class ModelServer(ThreadingHTTPServer):
-    def __init__(self, script, *, usage=True):
+    def __init__(self, script, *, usage=True, headers=()):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = script
         self.usage = usage  # False: a provider that counts nothing
+        self.reply_headers = dict(headers)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.served = Tokens()
@@ -202,6 +203,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(text.encode())))
+        for name, value in self.server.reply_headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(text.encode())
 

@@ -19,6 +19,8 @@ from model_server import ModelServer
 
 CLIS = ("copilot", "gemini", "opencode", "claude", "codex")
 BIN = Path(__file__).parents[1] / ".tools/clis/node_modules/.bin"
+# Models that exist, for the tests in which a CLI acts by the name: its tools, prices and fallbacks.
+MODELS = {"claude": "claude-sonnet-5-6", "gemini": "gemini-3.8-flash", "codex": "gpt-6.2-sol"}
 KEY = "dummy-credential"
 CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x40000000, 0x8914, 1
 

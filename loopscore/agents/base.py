@@ -40,7 +40,8 @@ class Adapter:
 
     instructions: ClassVar[str] = "AGENTS.md"
     skills: ClassVar[str] = ".agents/skills"
-    other_instructions: ClassVar[tuple[str, ...]] = ()  # files that it reads as well, or for want of that one
+    other_instructions: ClassVar[tuple[str, ...]] = ()  # files that it reads as well
+    spare_instructions: ClassVar[tuple[str, ...]] = ()  # those that it reads for want of `instructions`
     other_skills: ClassVar[tuple[str, ...]] = ()
     skill_rules: ClassVar[SkillRules | None] = None  # None: it takes any
     server_files: ClassVar[tuple[str, ...]] = ()  # where a workspace may declare MCP servers
@@ -249,7 +250,9 @@ class Adapter:
     def mcp_servers(self, local: Mapping[str, Any], remote: Mapping[str, Any]) -> dict[str, Any]:
         """The servers in the benchmark's own keys, with what this CLI needs added for each kind."""
         return {
-            name: dict(remote if server.url else local) | server.model_dump(exclude_defaults=True)
+            name: server.model_dump(exclude_defaults=True, exclude={"type"})
+            | dict(remote if server.url else local)
+            | ({"type": "sse"} if server.type == "sse" else {})
             for name, server in self.agent.mcp_servers.items()
         }
 

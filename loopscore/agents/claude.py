@@ -31,7 +31,8 @@ HELPERS = "^(apiKeyHelper|awsCredentialExport)$"
 class Claude(Adapter):
     instructions = "CLAUDE.md"
     skills = ".claude/skills"
-    other_instructions = ("AGENTS.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+    other_instructions = (".claude/CLAUDE.md", "CLAUDE.local.md")
+    spare_instructions = ("AGENTS.md",)
     server_files = (".mcp.json",)
     skill_mention = r"\A/([\w.-]+)"
     required: ClassVar = {"print": True, "outputFormat": "stream-json", "verbose": True}

@@ -85,6 +85,8 @@ class Codex(Adapter):
             tomli_w.dumps(agent.config)
         except TypeError:
             return '"config" has a key without a value, which the TOML of Codex cannot hold'
+        if any(server.type == "sse" for server in agent.mcp_servers.values()):
+            return '"sse" is no type of MCP server that Codex has; use its streamable HTTP address'
         return None
 
     def logins(self) -> list[Login]:
@@ -98,7 +100,6 @@ class Codex(Adapter):
         always = {"required": True, "startup_timeout_sec": 60}
         servers = self.mcp_servers({**always, "env_vars": [*self.env, *proxy_variables(0)]}, always)
         for server in servers.values():
-            server.pop("type", None)
             if "headers" in server:
                 server["http_headers"] = server.pop("headers")
         folder = self.user_folder("HOME") / ".agents/skills"

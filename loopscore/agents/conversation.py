@@ -146,7 +146,7 @@ class _Dialogue:
         return self.watch.is_over(self.logs[-1]) or self._is_overspent()
 
     def _is_overspent(self) -> bool:
-        if not self.job.meter:
+        if not self.job.is_limited:
             return False
         with contextlib.suppress(*ODD_OUTPUT):
             self.adapter.count()
@@ -165,7 +165,9 @@ class _Dialogue:
 
     def _conclude(self, ended: Exit) -> Outcome:
         usage = self.reading.usage()
-        overspent = self.job.meter and (self.job.meter(usage) or self.overspent)
+        overspent = (
+            self.job.meter(usage) if self.reading.spent or ended.code == 0 else None
+        ) or self.overspent
         stop = overspent.message if overspent and overspent.by_this_run else None
         is_unfinished = ended.code is None or self.reading.turn < len(self.job.prompts)
         if self.overspent and not stop and is_unfinished and not ended.timed_out:

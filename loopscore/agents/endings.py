@@ -36,6 +36,7 @@ def conclude(
     crash = f"{name} exited with code {ended.code}: {said}".removesuffix(": ") if failed else None
     status: AgentStatus = "timeout" if stopped else "crashed" if failed else "completed"
     outcome = _outcome(adapter, status, ended.seconds, stop or crash, logs)
+    outcome.conversation.overspent = stop is not None
     usage = outcome.conversation.usage if reading.spent else None
     trouble = reading.fatal or _advised(adapter, waited_on)
     if not trouble and failed:

@@ -116,6 +116,7 @@ class Gemini(Adapter):
 
     def _on_result(self, result: Any) -> None:
         reading, error = self.reading, result.get("error") or {}
+        self._end_message()
         if result.get("status") != "error":
             reading.finished = True
         elif error.get("type") != "FatalCancellationError":

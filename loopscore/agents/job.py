@@ -51,7 +51,8 @@ class Job:
     timeout: float  # for all turns together
     access: Access
     repeat: int = 1
-    meter: Callable[[Usage], Overspent | None] | None = None  # told what has been used so far, as it grows
+    meter: Callable[[Usage], Overspent | None] = lambda _: None  # is told all that has been used
+    is_limited: bool = False  # the meter is then told as that grows, and not only at the end
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ MOST_CUTS = 5  # it would repeat the request without end
 
 
 class OpenCode(Adapter):
-    other_instructions = ("CLAUDE.md", "CONTEXT.md")
+    spare_instructions = ("CLAUDE.md", "CONTEXT.md")
     other_skills = (".claude/skills", ".opencode/skills", ".opencode/skill")
     skill_rules = SkillRules(needs=("name", "description"), yaml="colons")
     server_files = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json")

@@ -1,12 +1,13 @@
 """All that attempts have cost."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from loopscore.agents.cost import Cost, cost_of
-from loopscore.plan.case import Case
-from loopscore.records import Usage
-from loopscore.results.rows import Bill, Spend
+from loopscore.agents.cost import Cost, cost_of, cost_today
+from loopscore.plan.case import Case, Run
+from loopscore.records import AgentRecord, Usage
+from loopscore.results.rows import Bill, Result, Spend
 from loopscore.spec.models import Agent
 from loopscore.store import Attempt
 
@@ -44,6 +45,47 @@ def payments(case: Case, attempt: Attempt) -> dict[str, Payment]:
             continue
         found[f"error {index}"] = Payment(role, cost, error.invocation)
     return found
+
+
+def forecast(case: Case, attempt: Attempt) -> list[Payment]:
+    """What a run like this one would cost the case, whose model may since have changed."""
+    found, settings = payments(case, attempt), case.agent.settings
+    if attempt.agent and attempt.inputs.get("agent", {}).get("model") != case.agent.described.get("model"):
+        found["agent"] = found["agent"]._replace(cost=cost_today(attempt.agent.conversation.usage, settings))
+    return list(found.values())
+
+
+def drop_guesses(runs: Sequence[Result]) -> None:
+    """Tokens guessed from text are far too few. They stand only for a variant that can have no others."""
+    counts = {run.variant for run in runs if run.agent and run.agent.conversation.usage.counted}
+    for run in runs:
+        is_guess = run.agent and not run.agent.conversation.usage.counted
+        if is_guess and (run.variant in counts or run.status != "completed"):
+            unknown = {"tokens", "cost"} & set(run.estimated)
+            run.tokens, run.estimated = None, [name for name in run.estimated if name not in unknown]
+            if "cost" in unknown:
+                run.cost = run.cost_source = None
+
+
+def cramped_by_cost(runs: Iterable[Run], attempts: Callable[[str], list[Attempt]]) -> dict[str, float]:
+    """By variant: the highest maxCostPerRun that stopped one of its runs, and has been raised since."""
+    found: dict[str, float] = {}
+    for run in runs:
+        for record in filter(None, (attempt.agent for attempt in attempts(run.key))):
+            if record.conversation.overspent and (limit := _lower_limit(record, run.case)):
+                found[run.case.variant] = max(limit, found.get(run.case.variant, 0))
+    return found
+
+
+def had_too_little(case: Case, cramped: dict[str, float], record: AgentRecord) -> bool:
+    """All runs under such a limit are redone, since redoing only those that it stopped would flatter."""
+    limit = _lower_limit(record, case)
+    return bool(limit and (record.conversation.overspent or limit <= cramped.get(case.variant, 0)))
+
+
+def _lower_limit(record: AgentRecord, case: Case) -> float | None:
+    limit = record.workspace.cost_limit
+    return limit if limit and limit < (case.cost_limit or math.inf) else None
 
 
 def bill_of(paid: Sequence[Payment]) -> Bill:

@@ -11,7 +11,7 @@ from loopscore.records import Cause
 
 BACKOFF_SECONDS = (5, 20)  # after the first and second error in a row; the third halts the agent
 PASSING: tuple[Cause, ...] = ("rate_limit", "outage")
-OF_THE_VARIANT: tuple[Cause, ...] = ("mcp", "options")
+OF_THE_VARIANT: tuple[Cause, ...] = ("mcp", "options", "delivery", "request")
 TRIES = len(BACKOFF_SECONDS) + 1
 
 
@@ -47,8 +47,9 @@ class Backoff:
     def failed(self, agent: AgentSetup, cause: Cause, message: str, started: float) -> None:
         name, said = agent.name, message.strip()
         with self._lock:
-            if cause == "login":
-                self.halted.setdefault(_account(agent), f"{name} was not started again: {said}")
+            if cause in ("login", "model"):
+                halted = _account(agent) if cause == "login" else agent
+                self.halted.setdefault(halted, f"{name} was not started again: {said}")
             elif cause in PASSING or cause in OF_THE_VARIANT:
                 key = _account(agent) if cause in PASSING else agent
                 streak = self._streaks.setdefault(key, _Streak())

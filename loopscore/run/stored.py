@@ -1,15 +1,19 @@
 """One stored run, opened on its own: to read, to check out, or to measure again."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
+from loopscore.agents.cost import Cost, cost_of
+from loopscore.agents.replay import ReplayingStore
 from loopscore.environments.access import Perimeter, Seal
 from loopscore.environments.scratch import scratch
 from loopscore.errors import BadInput, RunError
 from loopscore.plan.case import Case, Run
 from loopscore.records import Scored, ScoreRecord
+from loopscore.results.collection import result_of
 from loopscore.results.ledger import Ledger
 from loopscore.run.keeping import case_in, with_its_files
 from loopscore.run.machine import Machine
@@ -18,7 +22,7 @@ from loopscore.run.stages import restore
 from loopscore.secrets import Secrets
 from loopscore.spec.variables import load_environment
 from loopscore.store import Attempt, repeat_in
-from loopscore.text import suggest
+from loopscore.text import listing, suggest
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,13 @@ class StoredRun:
     def score(self) -> ScoreRecord | None:
         """By the case's measures or, failing that, by those that scored it last."""
         return (self.case and self.attempt.score(self.case.score_hash)) or self.attempt.last_score
+
+    @property
+    def cost(self) -> Cost | None:
+        conversation = self.attempt.agent.conversation if self.attempt.agent else None
+        if not (conversation and self.case):
+            return None
+        return cost_of(conversation.usage, self.case.agent.settings, conversation.model)
 
     def check_out(self, folder: Path) -> None:
         """Restore its workspace as the agent left it."""
@@ -70,7 +81,7 @@ class StoredRun:
 @contextlib.contextmanager
 def from_its_folder(attempt: Attempt) -> Iterator[StoredRun]:
     """With the case that it was made for, and no plan."""
-    env = load_environment()
+    env, attempt = load_environment(), ReplayingStore(attempt.store.folder).attempt(attempt.key, attempt.name)
     case = case_in(attempt, Secrets(sorted(env.items())))
     workspace = attempt.agent.workspace if attempt.agent else attempt.workspace
     named = case or workspace
@@ -84,7 +95,7 @@ def from_its_folder(attempt: Attempt) -> Iterator[StoredRun]:
 
 
 def in_ledger(ledger: Ledger, name: str) -> tuple[Run, Attempt]:
-    """A run is `variant/task/repeat`, less a repeat of 1 or an only task; or a stored folder."""
+    """`variant/task/repeat`, less a repeat of 1 or an only task; a stored folder; a prefix or a glob."""
     parts, only_task = Path(name).parts, len(ledger.plan.benchmark.tasks) == 1
     for run in ledger.runs:
         stems = [f"{run.case.variant}/{run.case.task}", *([run.case.variant] if only_task else [])]
@@ -93,4 +104,25 @@ def in_ledger(ledger: Ledger, name: str) -> tuple[Run, Attempt]:
             if attempt := standing.counted or standing.latest:
                 return run, attempt
             raise BadInput(f"{run.label} has not been run")
-    raise BadInput(f'no run "{name}"; {suggest(name, (run.label for run in ledger.runs))}')
+    found = [(run, attempt) for run, attempt in listed(ledger) if _matches(run.label, name)]
+    if len(found) > 1:
+        raise SeveralRuns(name, [run for run, _ in found], ledger)
+    if not found:
+        raise BadInput(f'no run "{name}"; {suggest(name, (run.label for run in ledger.runs))}')
+    return found[0]
+
+
+def listed(ledger: Ledger) -> list[tuple[Run, Attempt]]:
+    """The runs that have been started."""
+    standings = ((run, ledger.standing(run)) for run in ledger.runs)
+    return [(run, attempt) for run, each in standings if (attempt := each.counted or each.latest)]
+
+
+def _matches(label: str, pattern: str) -> bool:
+    return label.startswith(pattern) or any(fnmatchcase(label, glob) for glob in (pattern, f"{pattern}/*"))
+
+
+class SeveralRuns(BadInput):
+    def __init__(self, name: str, runs: Sequence[Run], ledger: Ledger) -> None:
+        super().__init__(f'"{name}" matches {len(runs):,} runs: {listing([run.label for run in runs])}')
+        self.results = [result_of(run, ledger.standing(run)) for run in runs]

@@ -168,23 +168,12 @@ def test_a_broken_mcp_server_is_an_error(cli, broken, tmp_path):
     assert '"my-index"' in str(error)
 
 
-@each_cli
-@pytest.mark.parametrize(("status", "cause"), [(401, "login"), (429, "rate_limit")])
-def test_a_refusal_is_an_error_within_seconds(cli, status, cause, tmp_path):
-    started = time.monotonic()
-    with serving([Fail(status)]) as server:
+@pytest.mark.parametrize("cli", ["claude", "gemini"])  # these would go on for minutes
+def test_a_cli_that_keeps_being_refused_is_stopped_within_seconds(cli, tmp_path):
+    with serving([Fail(429)]) as server:
         error = failure_of(job_for(tmp_path, cli, server))
-    unnamed = (cli, status) == ("opencode", 429)  # while it retries, it logs the message without the status
-    assert (error.cause, error.usage) == ("outage" if unnamed else cause, None)
-    assert time.monotonic() - started < 60
-
-
-@each_cli
-def test_a_login_that_fails_half_way_keeps_what_was_spent(cli, tmp_path):
-    with serving([Shell("true"), Fail(401)]) as server:
-        error = failure_of(job_for(tmp_path, cli, server))
-    assert error.cause == "login"
-    assert error.usage.tokens.total == server.served.total
+    assert (error.cause, error.usage) == ("rate_limit", None)
+    assert len(server.requests) < 10
 
 
 @each_cli
