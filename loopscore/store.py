@@ -61,11 +61,11 @@ def unique_name(after: str = "") -> str:
     """No other machine will choose it. It sorts by time, and behind `after` even if a clock is wrong."""
     now = datetime.now(UTC)
     if now.strftime(STAMP) <= after:
-        now = _time_of(after) + timedelta(microseconds=1)
+        now = time_of(after) + timedelta(microseconds=1)
     return f"{now.strftime(STAMP)}-{secrets.token_hex(3)}"
 
 
-def _time_of(name: str) -> datetime:
+def time_of(name: str) -> datetime:
     return datetime.fromisoformat(name.partition("-")[0]).replace(tzinfo=UTC)
 
 
@@ -158,7 +158,7 @@ class Attempt:
         return Attempt(Store(folder.parent.parent.parent), folder.parent.name, folder.name)
 
     def again(self) -> "Attempt":
-        return Attempt(self.store, self.key, self.name)
+        return self.store.attempt(self.key, self.name)
 
     @cached_property
     def folder(self) -> Path:
@@ -173,7 +173,7 @@ class Attempt:
     def started(self) -> datetime:
         """An attempt of format 1 has only its name, which says when it was planned."""
         workspace = self.agent.workspace if self.agent else self.workspace
-        return (workspace and workspace.started) or _time_of(self.name)
+        return (workspace and workspace.started) or time_of(self.name)
 
     @cached_property
     def files(self) -> list[str]:
@@ -261,7 +261,10 @@ class Store:
         self._runs, self._requests, self._inputs = folder / "runs", folder / "requests", folder / "inputs"
 
     def beside(self, name: str) -> "Store":
-        return Store(self.folder.parent / name)
+        return type(self)(self.folder.parent / name)
+
+    def attempt(self, key: str, name: str) -> Attempt:
+        return Attempt(self, key, name)
 
     def others(self) -> list["Store"]:
         """Those of the other benchmarks under this outputDir."""
@@ -290,7 +293,7 @@ class Store:
 
     def attempts(self, key: str) -> list[Attempt]:
         """Oldest first."""
-        found = [Attempt(self, key, name) for name in _names(self._runs / key) if NAME.fullmatch(name)]
+        found = [self.attempt(key, name) for name in _names(self._runs / key) if NAME.fullmatch(name)]
         if self._cut:
             found += (attempt for attempt in self._cut.attempts(key) if CASE not in attempt.files)
         return sorted(found, key=lambda attempt: attempt.name)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from loopscore.agents import ADAPTERS
+from loopscore.agents.cost import Cost
 from loopscore.agents.job import AgentSetup
 from loopscore.environments import ENVIRONMENTS
 from loopscore.environments.access import Seal
@@ -95,6 +96,10 @@ class Case:
     inputs: dict[str, Any]  # all that the fingerprint covers
     fingerprint: str
     former: Former
+    cost_limit: float | None = None  # dollars for one run of its agent
+
+    def costs_too_much(self, cost: Cost | None) -> bool:
+        return bool(cost and not cost.guessed and self.cost_limit and cost.dollars > self.cost_limit + 1e-9)
 
     def stored_under(self, key: str, recheck: int | str = 0, as_before: Container[int] = ()) -> "Case":
         """With the fingerprint that its runs have in a store, and its measures' hashes to match.

@@ -233,6 +233,7 @@ class CaseMaker:
             agent=agent.setup,
             prompts=prompts,
             timeout=task.spec.timeout or file.options.timeout,
+            cost_limit=file.options.max_cost_per_run,
             command_files=used.sources,
             after=after,
             after_files=used_after.sources,

@@ -1,6 +1,5 @@
 """Turn a ledger into the results that summaries are drawn from."""
 
-import os
 from collections.abc import Iterable, Mapping
 from statistics import fmean
 from typing import Any
@@ -13,7 +12,8 @@ from loopscore.plan.case import Case, Run
 from loopscore.plan.plan import Plan
 from loopscore.records import ScoreRecord
 from loopscore.results.ledger import Ledger
-from loopscore.results.payments import Payment, bill_of, judge_cost, payments
+from loopscore.results.payments import Payment, bill_of, drop_guesses, judge_cost, payments
+from loopscore.results.receipt import skills_of
 from loopscore.results.rounds import skip_needless
 from loopscore.results.rows import Result, Results, Spend, TaskInfo, TokenCounts, VariantInfo
 from loopscore.results.staleness import why_stale
@@ -67,6 +67,7 @@ def results_of(
         results.notes.append(f"{stale}.")
     if plan.choices.shard and plan.benchmark.file.options.stop_early:
         results.notes.append("stopEarly is ignored under --shard: it needs every result after each round.")
+    drop_guesses(results.runs)
     skip_needless(results)
     return results
 
@@ -81,9 +82,7 @@ def result_of(
         result = Result(**row, **figures_of(case, attempt, score))
         result.outdated = not attempt.score(case.score_hash)
         retries = ((retry, _score_of(retry, case)) for retry in standing.retries)
-        result.passed_on_retry = not result.passed and any(
-            s and passed(each, s, case.timeout) for each, s in retries
-        )
+        result.passed_on_retry = not result.passed and any(s and passed(each, s, case) for each, s in retries)
         return result
     result = Result(
         **row, status="pending" if run.selected else "skipped", attempt=attempt or standing.latest
@@ -112,9 +111,9 @@ def figures_of(case: Case, attempt: Attempt, score: ScoreRecord) -> dict[str, An
     )
     estimated = {"tokens": tokens.estimated, "cost": cost and cost.estimated, "judgeCost": judged.estimated}
     return {
-        "status": "timeout" if timed_out(attempt, case.timeout) else conversation.status,
+        "status": "timeout" if timed_out(attempt, case) else conversation.status,
         "message": conversation.message,
-        "passed": passed(attempt, score, case.timeout),
+        "passed": passed(attempt, score, case),
         "failed_measures": [each.name for each in measures if not each.passed],
         "rules": {each.name: None if each.value is None else bool(each.value) for m, each in pairs if m.rule},
         "check_results": {a.name: all(b.passed for b in checks if b.name == a.name) for a in checks},
@@ -180,6 +179,6 @@ def _variant_info(case: Case, plan: Plan) -> VariantInfo:
         model=described.get("model"),
         baseline=plan.baselines[case.variant],
         mcp_servers=tuple(settings.mcp_servers),
-        skills=tuple(os.path.basename(os.path.normpath(skill)) for skill in settings.skills),
+        skills=skills_of(case),
         at_ref=case.variant in plan.at_ref,
     )

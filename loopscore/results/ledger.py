@@ -6,9 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from loopscore.agents.job import AgentSetup
+from loopscore.agents.replay import ReplayingStore
 from loopscore.plan.case import Case, Run
 from loopscore.plan.plan import Plan
 from loopscore.records import Reason, Request
+from loopscore.results.payments import cramped_by_cost, had_too_little
 from loopscore.results.sharing import Shelf, best_loan, folded, stored_fingerprints
 from loopscore.results.standing import Standing, passed, stand
 from loopscore.results.timing import is_older_than
@@ -36,13 +38,14 @@ class Work:
 class Ledger:
     def __init__(self, plan: Plan, version_of: Callable[[AgentSetup], str | None] = lambda _: None) -> None:
         """`version_of` gives a CLI's installed version, and is only asked for --rerun stale."""
-        self.plan, self.store, self._version_of = plan, Store(plan.benchmark.results), version_of
+        self.plan, self.store, self._version_of = plan, ReplayingStore(plan.benchmark.results), version_of
         self.resumed = False  # whether a redo that was cut short is being taken up
         self._attempts: dict[str, list[Attempt]] = {}
         self._standings: dict[str, Standing] = {}
         self._fresh: dict[str, str] = {}  # by run: the name of the request that its attempt must follow
         self._failed: dict[str, str] = {}
         self._limits: dict[str, float] = {}
+        self._cramped: dict[str, float] = {}
         self._last_name = ""
         self._only: str | None = None
         self._shelf = Shelf(self.store)
@@ -60,6 +63,9 @@ class Ledger:
         self._upgrade = Upgrade(shelves, self._unsaved.aliases)
         self._stale_fingerprints = {case: self._upgrade.stale_fingerprint(case) for case in plan.cases}
         self._place_runs()
+        self._cramped = cramped_by_cost(self.runs, self._own)
+        if self._cramped:
+            self._standings.clear()
         self._unsaved.limits = self._raised_limits()
         self._adopt("", self._unsaved)
         # Loans have brought their lenders' marks, or stale runs no longer count.
@@ -220,14 +226,15 @@ class Ledger:
         key, since = run.key, self.fresh_since(run)
         least_limit = min(self._limits.get(run.case.fingerprint, 0), run.case.timeout)
         pinned = self._unsaved.borrowed.get(key) or self._shelf.decided.borrowed.get(key)
-        loan = Attempt(self.store.beside(pinned[0]), key, pinned[1]) if pinned else None
-        standing = stand(self._own(key), loan, since, least_limit)
+        loan = self.store.beside(pinned[0]).attempt(key, pinned[1]) if pinned else None
+        is_outgrown = functools.partial(had_too_little, run.case, self._cramped)
+        standing = stand(self._own(key), loan, since, least_limit, is_outgrown)
         lenders, counted = self.lenders_of(run), standing.counted
         if lenders and (self._is_stale(run, counted) if counted else not since):
             loan = best_loan(lenders, key, least_limit)
             if loan and not self._is_stale(run, loan):
                 self._borrow(loan)
-                standing = stand(self._own(key), loan, since, least_limit)
+                standing = stand(self._own(key), loan, since, least_limit, is_outgrown)
         self._last_name = max([self._last_name, *(attempt.name for attempt in standing.attempts)])
         return standing
 
@@ -251,9 +258,7 @@ class Ledger:
         if self.todays_fingerprint(run) != run.case.fingerprint:
             return False  # a retry would be stored under the key of 0.3
         scores = [(attempt, attempt.score(run.case.score_hash)) for attempt in self.standing(run).finished]
-        return bool(scores) and not any(
-            score and passed(each, score, run.case.timeout) for each, score in scores
-        )
+        return bool(scores) and not any(score and passed(each, score, run.case) for each, score in scores)
 
     def _not_yet_asked(self, runs: Sequence[Run], asked: dict[str, str]) -> list[str]:
         def came_to_an_end(attempt: Attempt) -> bool:
@@ -275,7 +280,10 @@ class Ledger:
             counted, limit = self.standing(run).counted, run.case.timeout
             if counted and counted.agent and counted.agent.limit < limit:
                 cramped.setdefault(run.case.variant, {})[run.case.fingerprint] = limit
-                if counted.agent.conversation.status == "timeout":
+                if (
+                    counted.agent.conversation.status == "timeout"
+                    and not counted.agent.conversation.overspent
+                ):
                     hung.add(run.case.variant)
         return {stored: limit for variant in hung for stored, limit in cramped[variant].items()}
 

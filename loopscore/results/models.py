@@ -52,7 +52,9 @@ class Figures(Record):
 class VariantSummary(Figures):
     name: str
     agent: str
-    model: str | None
+    model: str | None  # the one that served
+    asked_model: str | None = None
+    failed_mcp_calls: dict[str, int] = Field(default_factory=dict)
     baseline: str | None
     at_ref: bool
     new: bool

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from itertools import groupby
 
 from loopscore.figures import number, seconds
-from loopscore.results import wording
+from loopscore.results import receipt, wording
 from loopscore.results.models import Comparison, Remark, VariantSummary
 from loopscore.results.rows import SCORED, Result
 from loopscore.results.why import Why
@@ -117,6 +117,7 @@ def _later_looks(comparisons: Sequence[Comparison]) -> Iterator[Remark]:
 def notes(
     variants: Sequence[VariantSummary], comparisons: Sequence[Comparison], runs: Sequence[Result]
 ) -> Iterator[Remark]:
+    yield from receipt.remarks(variants)
     yield from _later_looks(comparisons)
     all_tasks = len({run.task for run in runs if run.status in SCORED})
     for variant in variants:

@@ -120,7 +120,7 @@ class VariantInfo:
     model: str | None
     baseline: str | None  # None for a baseline, and for a variant that is new since the --against ref
     mcp_servers: tuple[str, ...] = ()
-    skills: tuple[str, ...] = ()
+    skills: dict[str, str] = field(default_factory=dict)  # each name with its folder's
     at_ref: bool = False  # the --against side, named "<variant>@<ref>"
 
 

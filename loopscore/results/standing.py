@@ -1,8 +1,10 @@
 """Which of a run's attempts counts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from loopscore.agents.cost import cost_of
+from loopscore.plan.case import Case
 from loopscore.records import AgentRecord, Reason, ScoreRecord
 from loopscore.store import Attempt
 
@@ -23,7 +25,11 @@ class Standing:
 
 
 def stand(
-    own: Sequence[Attempt], loan: Attempt | None = None, since: str = "", least_limit: float = 0
+    own: Sequence[Attempt],
+    loan: Attempt | None = None,
+    since: str = "",
+    least_limit: float = 0,
+    is_outgrown: Callable[[AgentRecord], bool] = lambda _: False,
 ) -> Standing:
     """`loan` is another benchmark's attempt. Those named before `since`, or given less time, do not count."""
     attempts = sorted([*own, loan], key=lambda attempt: attempt.name) if loan else list(own)
@@ -32,7 +38,7 @@ def stand(
         if attempt.name < since or not (record := attempt.agent):
             continue
         counted, reason = standing.counted, record.workspace.reason
-        if record.limit < least_limit:
+        if record.limit < least_limit or is_outgrown(record):
             outgrown = True
         elif counted and attempt is loan:
             if counted.agent and _made_with(counted.agent) != _made_with(
@@ -54,13 +60,17 @@ def _made_with(record: AgentRecord) -> tuple[str | None, dict[str, str]]:
     return record.version, record.workspace.programs
 
 
-def timed_out(attempt: Attempt, limit: float) -> bool:
+def timed_out(attempt: Attempt, case: Case | None) -> bool:
+    """Or would have, under the case's limits of time and money."""
     assert attempt.agent
     conversation = attempt.agent.conversation
-    return conversation.status == "timeout" or conversation.seconds > limit
+    if conversation.status == "timeout" or not case:
+        return conversation.status == "timeout"
+    cost = cost_of(conversation.usage, case.agent.settings, conversation.model) if case.cost_limit else None
+    return conversation.seconds > case.timeout or case.costs_too_much(cost)
 
 
-def passed(attempt: Attempt, score: ScoreRecord, limit: float) -> bool:
+def passed(attempt: Attempt, score: ScoreRecord, case: Case | None) -> bool:
     assert attempt.agent
-    completed = attempt.agent.conversation.status == "completed" and not timed_out(attempt, limit)
+    completed = attempt.agent.conversation.status == "completed" and not timed_out(attempt, case)
     return completed and all(measure.passed for measure in score.measures)

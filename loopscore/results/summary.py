@@ -6,7 +6,7 @@ from math import comb
 from typing import Any, Literal, TypeVar
 
 from loopscore.measures.grading import Grade
-from loopscore.results import remarks
+from loopscore.results import receipt, remarks
 from loopscore.results.decision import decide
 from loopscore.results.models import Counts, Figures, Summary, TaskSummary, VariantSummary, Verdict
 from loopscore.results.questions import mark_questions
@@ -110,9 +110,6 @@ def _variant(
     scored = [run for run in rows if run.status in SCORED]
     agents = [run.agent for run in scored if run.agent]
     starts = [run.attempt.started for run in scored if run.attempt]
-    opened = [agent.conversation.skills_opened for agent in agents]
-    shown = [skills for skills in opened if skills is not None]
-    models = sorted({agent.conversation.model for agent in agents if agent.conversation.model})
     means: dict[str, Any] = {
         name: _mean([getattr(task, name) for task in tasks]) for name in (*MEANS, "tokens", "pass_rate")
     }
@@ -127,16 +124,13 @@ def _variant(
         check_rates=_means_by_name([task.check_rates for task in tasks]),
         name=info.name,
         agent=info.agent,
-        model=info.model or ", ".join(models) or None,
+        **receipt.received(info.model, info.skills, [agent.conversation for agent in agents]),
         baseline=info.baseline,
         at_ref=info.at_ref,
         new=against and not info.at_ref and info.baseline is None,
         versions=sorted({agent.version for agent in agents if agent.version}),
         cost_sources=sorted({run.cost_source for run in scored if run.cost_source}),
         mcp_servers=list(info.mcp_servers),
-        skills_opened={
-            name: sum(name in skills for skills in shown) if shown else None for name in info.skills
-        },
         prepare_seconds=_mean({agent.workspace.prepare_seconds for agent in agents}),
         first_run=min(starts, default=None),
         last_run=max(starts, default=None),

@@ -2,9 +2,11 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from loopscore.agents.atif import trajectory_of
 from loopscore.agents.job import AgentError
 from loopscore.environments.layers import matches
 from loopscore.environments.shell import CommandFailed, Shell
@@ -16,6 +18,7 @@ from loopscore.measures.changed import changes_of
 from loopscore.plan.case import Case, PlannedMeasure
 from loopscore.records import Change, Measurement
 from loopscore.run.machine import Machine
+from loopscore.run.outages import wary
 from loopscore.store import Attempt
 
 
@@ -33,16 +36,18 @@ def measurements(
     answer: str,
     attempt: Attempt | None,
     changes: Mapping[str, Change] | None = None,
+    *,
+    is_wary: bool = False,
 ) -> Iterator[tuple[PlannedMeasure, Measurement]]:
     """Those that cost nothing come first, and are kept even if a judge then fails.
 
-    `changes` stand in for an agent's, where there is no attempt.
+    `changes` stand in for an agent's, where there is no attempt. `is_wary`: an outage is an error.
     """
     changed = cache(lambda: (changes_of(attempt) if attempt else changes) or {})
     ordered = sorted(measures, key=lambda each: (each.measure.needs_workspace, each.inputs.agent is not None))
     on_files = [each for each in ordered if each.measure.needs_workspace]
     workspace = machine.open(case, folder) if on_files else machine.environment(case).open(folder)
-    after_failure, after_paths = _run_after(machine, case, workspace) if on_files else ("", [])
+    after_failure, after_paths = _run_after(machine, case, workspace, is_wary) if on_files else ("", [])
     private_paths = partial(_private_paths, machine, case, attempt, after_paths)
     for planned in ordered:
         measure, inputs = planned.measure, planned.inputs
@@ -53,6 +58,8 @@ def measurements(
         else:
             access = machine.check_access(case, inputs.files.values(), planned.named_variables)
             shell = machine.shell(workspace, access)
+        if measure.is_check:
+            shell = _with_trajectory(wary(shell) if is_wary else shell, attempt)
         run = FinishedRun(
             answer, attempt, case.blinding.prompts, inputs, shell, case.folder, private_paths, changed
         )
@@ -64,10 +71,19 @@ def measurements(
             yield planned, taken
 
 
+def _with_trajectory(shell: Shell, attempt: Attempt | None) -> Shell:
+    file = shell.workspace.folder.parent / "trajectory.json"
+    file.write_bytes(trajectory_of(attempt))
+    access = shell.access and replace(shell.access, readable=(*shell.access.readable, file))
+    return replace(shell, env={**shell.env, "TRAJECTORY_FILE": str(file)}, access=access)
+
+
 def _take(planned: PlannedMeasure, run: FinishedRun) -> Measurement:
     try:
         return planned.measure.take(run)
     except AgentError as error:
+        if not planned.inputs.agent:
+            raise
         raise JudgeError(error, planned.hash) from None
     except Interrupted:
         if planned.inputs.agent:  # what it had spent is unknown
@@ -75,7 +91,7 @@ def _take(planned: PlannedMeasure, run: FinishedRun) -> Measurement:
         raise
 
 
-def _run_after(machine: Machine, case: Case, workspace: Workspace) -> tuple[str, list[str]]:
+def _run_after(machine: Machine, case: Case, workspace: Workspace, is_wary: bool) -> tuple[str, list[str]]:
     """How `commands.after` failed, if it did, and the private paths that it made.
 
     A failure is no error: the agent may have broken the build, and leaving such runs out would flatter it.
@@ -87,7 +103,7 @@ def _run_after(machine: Machine, case: Case, workspace: Workspace) -> tuple[str,
     sources = (*case.command_files, *case.after_files, *case.agent.inputs.values())
     shell = machine.shell(workspace, machine.check_access(case, sources, case.after_variables))
     try:
-        return "", shell.run_all("after", case.after, case.timeout)
+        return "", (wary(shell) if is_wary else shell).run_all("after", case.after, case.timeout)
     except CommandFailed as error:
         return str(error), []
 

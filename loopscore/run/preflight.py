@@ -9,6 +9,7 @@ from loopscore.plan.case import Case
 from loopscore.plan.plan import Plan
 from loopscore.results.gate import check_gate
 from loopscore.results.ledger import Ledger, Work
+from loopscore.run import delivery
 from loopscore.run.budget import Payer, unknown_cost
 from loopscore.run.machine import Machine
 
@@ -17,9 +18,12 @@ def check(machine: Machine, ledger: Ledger, works: Sequence[Work]) -> str | None
     """Raises on what would go wrong. Returns a warning if runs will be unconfined."""
     plan, agents = ledger.plan, agents_to_start(works)
     for agent, payer in agents.items():
-        if plan.max_cost is not None and can_be_priced(agent.settings) is False:
+        is_limited = plan.max_cost is not None or (plan.options.max_cost_per_run and payer[1] == "agent")
+        if is_limited and can_be_priced(agent.settings) is False:
             document, place = plan.places[agent]
             raise document.error_at(place, unknown_cost(payer))
+    for obstacle in delivery.obstacles(plan, (work.run.case for work in works if work.reason)):
+        raise obstacle
     for agent in agents:
         check_agent(machine, plan, agent)
     notice = check_environments(machine, plan, (work.run.case for work in works))

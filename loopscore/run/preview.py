@@ -13,10 +13,10 @@ from loopscore.plan.case import Case
 from loopscore.plan.plan import Plan
 from loopscore.results.collection import results_of
 from loopscore.results.ledger import Ledger, Work
-from loopscore.results.payments import payments
+from loopscore.results.payments import forecast
 from loopscore.results.staleness import why_stale
 from loopscore.results.wanted import has_stopped_early, wanted
-from loopscore.run import graph, preflight
+from loopscore.run import delivery, graph, preflight
 from loopscore.run.budget import Payer
 from loopscore.run.keeping import readable_inputs
 from loopscore.run.machine import Machine
@@ -28,7 +28,7 @@ REASONS = {
     "fresh": "--fresh",
     "failed": "did not pass",
     "stale": "made by another version of the CLI, or older than maxAge",
-    "timeout": "the time limit rose, and this variant had a timeout",
+    "timeout": "a limit of time or cost rose, and this variant had a timeout",
 }
 MOST_CHANGES = 4
 
@@ -106,7 +106,8 @@ def _obstacles(machine: Machine, plan: Plan, works: Sequence[Work]) -> list[str]
             preflight.check_agent(machine, plan, agent)
         except BadInput as error:
             by_cause.setdefault(str(error).partition(": ")[2], str(error))
-    return list(by_cause.values())
+    undelivered = delivery.obstacles(plan, (work.run.case for work in works if work.reason))
+    return [*by_cause.values(), *dict.fromkeys(map(str, undelivered))]
 
 
 class _Earlier:
@@ -179,7 +180,7 @@ def _forecasts(
     for case, attempt in stored:
         if attempt and attempt.agent:
             times[case.variant, "agent"].append(attempt.agent.conversation.seconds)
-            for payment in payments(case, attempt).values():
+            for payment in forecast(case, attempt):
                 costs[case.variant, str(payment.role)] += [payment.cost.dollars] if payment.cost else []
     agents = Counter((work.run.case.variant, "agent") for work in starts)
     judges = Counter(

@@ -106,12 +106,15 @@ class RemoteChain(Chain):
     def _send(self, assignment: Assignment) -> Any:
         attempt = self.attempt.again()
         files = {name: attempt.path(name).read_bytes() for name in attempt.files}
-        return self.machine.submit(worker.carry_out, worker.Errand(sendable(assignment), files))
+        sent = replace(assignment, teller=worker.RemoteTeller(attempt.name) if assignment.is_capped else None)
+        return self.machine.submit(worker.carry_out, worker.Errand(sendable(sent), files))
 
     def _receive(self, errand: Any, *, of_agent: bool) -> None:
         done = threading.Event()
         errand.add_done_callback(lambda _: done.set())
         while not done.wait(POLL_SECONDS):
+            if of_agent and self.assignment.is_capped and self.assignment.teller:
+                worker.RemoteTeller(self.attempt.name).relay(self.machine.client, self.assignment.teller)
             if stopping.is_set():
                 self.machine.tell_workers(worker.stop)
                 if not done.wait(CONNECT_SECONDS):

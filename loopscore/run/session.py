@@ -3,7 +3,10 @@
 import contextlib
 import time
 from collections import Counter
+from typing import Any
 
+from loopscore.agents.cost import Cost
+from loopscore.agents.faults import DOUBTFUL
 from loopscore.environments.scratch import Scratch, sweep
 from loopscore.errors import DONE, INCOMPLETE, INTERRUPTED, BadInput
 from loopscore.plan.case import Run
@@ -14,11 +17,12 @@ from loopscore.results.gate import concluded
 from loopscore.results.ledger import Ledger, Work
 from loopscore.results.models import Summary
 from loopscore.results.payments import payments
+from loopscore.results.rows import Spend
 from loopscore.results.standing import passed
 from loopscore.results.wanted import has_stopped_early, wanted
-from loopscore.run import graph, preflight
+from loopscore.run import graph, outages, preflight
 from loopscore.run.backoff import PASSING, TRIES, Backoff
-from loopscore.run.budget import Budget, Payer
+from loopscore.run.budget import Budget, Payer, Tab
 from loopscore.run.chain import Chain
 from loopscore.run.machine import Machine
 from loopscore.run.progress import Progress
@@ -41,6 +45,7 @@ class Session:
         self._problems: dict[
             str, str
         ] = {}  # by run: its error, which a full disk may have kept from the store
+        self._unstored: list[tuple[Attempt, Cost]] = []  # paid for, while the store was full
         self._summary: Summary | None = None
 
     def run(self) -> Summary:
@@ -119,10 +124,19 @@ class Session:
                     chain.attempt.write(UNSTARTED, b"")
             del self._chains[run.label]
 
-    def _chain(self, run: Run, attempt: Attempt, reason: Reason | None, invocation: str | None) -> Chain:
-        return self._chain_type(
-            self._machine, Assignment(run.case, run.repeat, attempt, reason, self._plan.sampling, invocation)
+    def _chain(
+        self, run: Run, attempt: Attempt, reason: Reason | None, invocation: str | None, **more: Any
+    ) -> Chain:
+        assignment = Assignment(
+            run.case, run.repeat, attempt, reason, self._plan.sampling, invocation, **more
         )
+        return self._chain_type(self._machine, assignment)
+
+    def _scores(self, run: Run, attempt: Attempt) -> bool:
+        chain = self._chain(run, attempt, None, self._invocation)
+        with chain.cleanup:
+            chain.perform("score")
+        return chain.scored
 
     def _claim(self, work: Work, attempt: Attempt) -> Chain | None:
         """A chain, if the work may start. Its `cleanup` gives back the lock and the budget."""
@@ -146,11 +160,24 @@ class Session:
                 now = self._ledger.work(run)
                 if not now.is_same_as(work) or self._is_made(now) or self._is_blocked(run):
                     return None  # another invocation got here first; the next pass looks again
-                chain = self._chain(run, attempt, work.reason, self._invocation)
+                own_doing = outages.is_own_doing(self._ledger, now, self._scores)
+                tab, is_capped = (
+                    self._budget.open_tab((run.case.variant, "agent")),
+                    self._budget.cap is not None,
+                )
+                chain = self._chain(
+                    run,
+                    attempt,
+                    work.reason,
+                    self._invocation,
+                    teller=tab,
+                    is_capped=is_capped,
+                    is_own_doing=own_doing,
+                )
                 chain.cleanup.push(held.pop_all())
             refund.pop_all()
         earlier = set(payments(run.case, now.attempt)) if now.attempt else set()
-        chain.cleanup.callback(self._settle, run, chain, payers, earlier, time.monotonic())
+        chain.cleanup.callback(self._settle, run, chain, payers, tab, earlier, time.monotonic())
         self._progress.started()
         return chain
 
@@ -188,22 +215,32 @@ class Session:
             self._backoff.succeeded(chain.case.agent)
         return all(map(self._backoff.wait_for, chain.case.judges_needed(chain.attempt)))
 
-    def _settle(self, run: Run, chain: Chain, payers: list[Payer], earlier: set[str], started: float) -> None:
+    def _settle(
+        self, run: Run, chain: Chain, payers: list[Payer], tab: Tab, earlier: set[str], started: float
+    ) -> None:
         """Take note of how a chain ended, and of what it cost."""
         self._ledger.refresh(run)
         attempts = (each for each in self._ledger.standing(run).attempts if each.name == chain.attempt.name)
         attempt, error = next(attempts, chain.attempt.again()), chain.error
         new = (payment for name, payment in payments(run.case, attempt).items() if name not in earlier)
-        paid = [((run.case.variant, payment.role), payment.cost) for payment in new]
+        paid: list[tuple[Payer, Cost | None]] = [
+            ((run.case.variant, payment.role), payment.cost) for payment in new
+        ]
+        if tab.cost and error and not attempt.agent and not any(each.usage for each in attempt.errors):
+            self._unstored.append((attempt, tab.cost))
+            paid.append((tab.payer, tab.cost))
+            self._budget.learn(paid)
         if error and chain.at_fault:
             self._backoff.failed(chain.at_fault, error.cause, error.message, started)
         whole = [
             (payer, cost) for payer, cost in paid if chain.scored or (payer[1] == "agent" and attempt.agent)
         ]
-        self._budget.settle(payers, paid, whole)
+        self._budget.settle(payers, paid, whole, tab)
         self._tries[run.key] += 1
         worth_retrying = error and error.cause in (*PASSING, "interrupt") and not stopping.is_set()
-        again = bool(worth_retrying and self._tries[run.key] < TRIES)
+        is_doubtful = error and error.cause in DOUBTFUL and error.stage == "score" and not error.measure
+        again = bool(worth_retrying and self._tries[run.key] < TRIES and not self._budget.closed)
+        again |= bool(is_doubtful and self._tries[run.key] == 1)
         if chain.scored and attempt.score(run.case.score_hash):
             self._tries[run.key] = 0
             for judge in run.case.judges.values():
@@ -260,6 +297,9 @@ class Session:
     def _summarize(self) -> Summary:
         ledger = self._ledger
         results = results_of(ledger, self._invocation, self._problems)
+        unstored = Spend.of([cost for attempt, cost in self._unstored if not attempt.again().agent])
+        results.spent.agents += unstored
+        results.spent_now.agents += unstored
         notes = filter(None, (self._budget.closed, *self._backoff.halted.values()))
         results.notes += map(self._machine.secrets.redact_text, notes)
         works = list(map(ledger.work, ledger.selected))
@@ -293,6 +333,6 @@ def _outcome(chain: Chain, attempt: Attempt) -> str:
     if not (attempt.agent and (score := attempt.score(chain.case.score_hash))):
         return "not scored yet" if attempt.agent else "prepared"
     conversation = attempt.agent.conversation
-    verdict = "passed" if passed(attempt, score, chain.case.timeout) else "failed"
+    verdict = "passed" if passed(attempt, score, chain.case) else "failed"
     how = verdict if conversation.status == "completed" else conversation.status
     return f"{how} in {conversation.seconds:.1f} s" if chain.assignment.reason else f"{how}, scored again"

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from loopscore import store
 from loopscore.agents import conversation
+from loopscore.agents.faults import DOUBTFUL
 from loopscore.agents.job import AgentError, Job, Outcome
 from loopscore.environments import snapshot
 from loopscore.environments.changes import Tree, changes_between, now_on
@@ -16,6 +18,8 @@ from loopscore.files import copy_tree, quoted_paths
 from loopscore.measures import code
 from loopscore.plan.case import Case
 from loopscore.records import AgentRecord, Reason, Sampling, ScoreRecord, WorkspaceRecord
+from loopscore.run import delivery
+from loopscore.run.budget import Teller, metered
 from loopscore.run.machine import Machine
 from loopscore.run.measuring import measurements
 from loopscore.store import Attempt
@@ -34,6 +38,9 @@ class Assignment:
     reason: Reason | None  # None: its agent has finished, and it is only to be scored
     sampling: Sampling
     invocation: str | None
+    teller: Teller | None = None
+    is_capped: bool = False
+    is_own_doing: bool = False  # a kill, a full disk or a network failure has recurred, and is now scored
 
 
 def prepare(machine: Machine, assignment: Assignment, live: Scratch) -> WorkspaceRecord:
@@ -47,6 +54,7 @@ def prepare(machine: Machine, assignment: Assignment, live: Scratch) -> Workspac
         reason=assignment.reason,
         look=assignment.sampling,
         limit=case.timeout,
+        cost_limit=case.cost_limit,
         version=version,
         programs=case.programs,
         path=str(live.workspace),
@@ -65,6 +73,7 @@ def prepare(machine: Machine, assignment: Assignment, live: Scratch) -> Workspac
 def run_agent(machine: Machine, assignment: Assignment, live: Scratch, prepared: WorkspaceRecord) -> None:
     for source in (*assignment.case.command_files, *assignment.case.agent.inputs.values()):
         source.check_unchanged()
+    delivery.check_workspace(assignment.case, live.workspace)
     live.keep(True)
     _store_outcome(machine, assignment, live, prepared, conversation.converse)
 
@@ -82,7 +91,10 @@ def score(
         rebuilt_tree = vouch(machine, assignment)
         restore(machine, case, attempt, live.workspace)
     answer = machine.secrets.reveal_text(attempt.agent.conversation.answer)
-    for planned, taken in measurements(machine, case, missing, live.workspace, answer, attempt):
+    is_wary = not assignment.is_own_doing
+    for planned, taken in measurements(
+        machine, case, missing, live.workspace, answer, attempt, is_wary=is_wary
+    ):
         kind, taken.invocation = planned.measure.type, assignment.invocation
         taken.rebuilt_tree = rebuilt_tree and planned.measure.needs_workspace
         if taken.output:
@@ -140,10 +152,14 @@ def _store_outcome(
                 prepared.limit,
                 access,
                 assignment.repeat,
+                partial(metered, case, assignment.teller),
+                assignment.is_capped or case.cost_limit is not None,
             )
         )
     except AgentError as error:
-        outcome, never_got_going = error.outcome, error
+        if error.cause in DOUBTFUL and not assignment.is_own_doing:
+            raise
+        outcome, never_got_going = error.outcome, None if error.cause in DOUBTFUL else error
     if outcome is None:
         raise never_got_going or AgentError("interrupt", "its invocation was killed")
     own = all_changes = workspace.changes(prepared.copied_at)

@@ -2,22 +2,24 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 from typing import Any
 
 from loopscore import __version__, process
+from loopscore.agents.cost import Cost
+from loopscore.agents.replay import ReplayingStore
 from loopscore.environments.scratch import Scratch, sweep
 from loopscore.files import remove
 from loopscore.plan.portable import moved
 from loopscore.records import ErrorRecord
+from loopscore.run.budget import Teller
 from loopscore.run.chain import Chain
 from loopscore.run.graph import STAGES
 from loopscore.run.machine import Machine
 from loopscore.run.parcel import Parcel
 from loopscore.run.stages import Assignment
 from loopscore.spec.variables import load_environment
-from loopscore.store import Attempt, Store
 
 _workers: dict[str, "Worker"] = {}  # by invocation, so that prepared trees are built once on each worker
 _stops: dict[str, threading.Event] = {}
@@ -36,11 +38,30 @@ class Delivery:
     error: ErrorRecord | None
 
 
+@dataclass(frozen=True)
+class RemoteTeller:
+    """Carries an agent's cost to the machine that keeps the cap, and its answer back."""
+
+    attempt: str
+
+    def __call__(self, cost: Cost | None) -> str | None:
+        from distributed import get_client
+
+        client: Any = get_client()
+        client.set_metadata(f"loopscore-cost-{self.attempt}", cost and astuple(cost))
+        return client.get_metadata(f"loopscore-stop-{self.attempt}", None) or None
+
+    def relay(self, client: Any, teller: Teller) -> None:
+        cost = client.get_metadata(f"loopscore-cost-{self.attempt}", None)
+        if reason := teller(Cost(*cost) if cost else None):
+            client.set_metadata(f"loopscore-stop-{self.attempt}", reason)
+
+
 class Worker(Machine):
     def __init__(self, parcel: Parcel) -> None:
         sweep()
         home = Scratch()
-        root, self.store = home.folder / "files", Store(home.folder / "results")
+        root, self.store = home.folder / "files", ReplayingStore(home.folder / "results")
         self.places = parcel.unpack(root)
         super().__init__(
             load_environment() | parcel.variables, parcel.agents, partial(parcel.perimeter_under, root)
@@ -74,7 +95,7 @@ def carry_out(invocation: str, parcel: Parcel, errand: Errand) -> Delivery | Non
     worker, sent = _worker(invocation, parcel), errand.assignment
     name = (sent.case.variant, sent.case.task, sent.case.score_hash)
     case = worker.once(("case", *name), partial(moved, sent.case, worker.places))
-    attempt = Attempt(worker.store, sent.attempt.key, sent.attempt.name)
+    attempt = worker.store.attempt(sent.attempt.key, sent.attempt.name)
     attempt.folder.mkdir(parents=True)
     for file, content in errand.files.items():
         attempt.write(file, content)

@@ -110,6 +110,9 @@ class Pricing(Section):
 
 
 class McpServer(Section):
+    type: Literal["stdio", "local", "http", "streamable-http", "sse"] | None = Field(
+        None, description="As in .mcp.json."
+    )
     command: str | None = None
     args: list[str] = []
     env: Variables = {}
@@ -283,6 +286,7 @@ class Options(Section):
     timeout: Seconds = Field(1800, description="Seconds per run.")
     baseline: str | None = Field(None, description="Default: the first variant.")
     max_cost: Dollars | None = Field(None, description="Dollars one invocation may spend, judge included.")
+    max_cost_per_run: float | None = Field(None, gt=0, description="Dollars at which a run is stopped.")
     stop_early: bool = Field(False, description="Stop each variant once it is decided or hopeless.")
     baseline_runs: int = Field(0, ge=0, description="Runs per task for baselines, if more than runCount.")
     max_age: float = Field(30, gt=0, description="Days that the runs of two sides may be apart.")
