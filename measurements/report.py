@@ -40,9 +40,7 @@ def write(folder: Path) -> None:
         report(what, time.perf_counter() - start, time.process_time() - cpu_start)
     transcripts = sum(path.stat().st_size for path in folder.rglob("transcript.json"))
     page = (folder / "report.html").stat().st_size
-    print(
-        f"{len(summary.runs):,} runs, {transcripts / 1e6:.0f} MB of transcripts, a page of {page / 1e6:.0f} MB"
-    )
+    print(f"{transcripts / 1e6:.0f} MB of transcripts, and a page of {page / 1e6:.0f} MB")
 
 
 def use(tab: Tab, page: Path) -> None:

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from loopscore.assertions import cut
 from loopscore.figures import marked, seconds, whole
 from loopscore.measures import details_of, outcome_of
 from loopscore.records import Scored, Step
 from loopscore.results.rows import Result
 from loopscore.store import INPUTS, PATCH, STDERR, Attempt
 from loopscore.text import clipped, digest, listing, map_text, plural, printable
-from loopscore.views.failures import MOST_OUTPUT_BYTES, cut, failure
+from loopscore.views.failures import MOST_OUTPUT_BYTES, failure
 
 WHOLE_BYTES = 20_000_000  # of the page; runs that come later are shown in brief
 BRIEF_BYTES = 25_000_000  # runs that come later have only their row in the list, if they passed

@@ -48,7 +48,7 @@ def _facets(run: Result, is_hard: bool) -> dict[str, list[str]]:
         "task": [run.task],
         "status": [outcome(run), "did not pass"] if has_failed else [outcome(run)],
         "cause": (run.causes or ["other"]) if has_failed else [],
-        "flag": run.flags,
+        "flag": [*run.flags, "stale"] if run.stale else run.flags,
         "rule": [name for name, is_kept in run.rules.items() if is_kept is False],
         "kept": [name for name, is_kept in run.rules.items() if is_kept],
         "check": [name for name, has_passed in run.check_results.items() if not has_passed],
@@ -94,6 +94,8 @@ def for_the_page(summary: Summary, evidence: Mapping[str, Packed]) -> dict[str, 
 def _spreadsheet_cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.8g}"
     if isinstance(value, list):
         value = "; ".join(value)
     return FORMULA.sub(r"\1'", one_line(value)) if isinstance(value, str) else value
@@ -109,7 +111,7 @@ def _spreadsheet_row(run: Result, rules: Sequence[str]) -> dict[str, object]:
         **{f"{kind}_tokens": run.tokens and getattr(run.tokens, kind) for kind in TOKEN_KINDS},
         "estimated": run.tokens and run.tokens.estimated,
         "why": reason(run),
-        **fields("causes", "flags", "failed_tests"),
+        **fields("causes", "flags", "failed_tests", "stale"),
         **{RULE + name: run.rules.get(name) for name in rules},
         **fields("reused", "dir"),
     }

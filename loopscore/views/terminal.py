@@ -120,7 +120,7 @@ def _table(table: Table, spare: Sequence[str] = (), *, titled: bool = True) -> I
     for row in table.rows:
         name = ", ".join(str(row[column]) for column in NAMING_COLUMNS if column in row)
         if prose := [f"{c}: {row[c]}." for c in PROSE_COLUMNS if row.get(c, "") not in ("", UNKNOWN)]:
-            yield _text(" ".join([f"{name}.", *prose]))
+            yield _text(f"{name}: {row['Habit']}." if "Habit" in row else " ".join([f"{name}.", *prose]))
     if table.legend:
         yield _text(" ".join(table.legend), "dim")
 
@@ -128,24 +128,28 @@ def _table(table: Table, spare: Sequence[str] = (), *, titled: bool = True) -> I
 class Passage:
     """Sentences, or a table's rows, of which the summary shows as many as it has room for."""
 
-    def __init__(self, size: int, draw: Callable[[int], Iterable[RenderableType]]) -> None:
+    def __init__(self, size: int, draw: Callable[[int, list[str]], Iterable[RenderableType]]) -> None:
         self._size, self._draw = size, draw
         self.show(min(size, MOST_LINES))
 
     def show(self, count: int) -> None:
-        more = [_text(f"… and {self._size - count:,} more", "dim")] if count < self._size else []
-        self.count, self.lines = count, _lines([*self._draw(count), *more]) if count else []
+        more = [f"… and {self._size - count:,} more."] if count < self._size else []
+        self.count, self.lines = count, _lines(self._draw(count, more)) if count else []
 
     @staticmethod
     def of_sentences(sentences: Sequence[str], style: str = "") -> "Passage":
         texts = [_text(one_line(each, LINES_OF_A_SENTENCE * _width()), style) for each in sentences]
-        return Passage(len(texts), lambda count: texts[:count])
+        return Passage(len(texts), lambda count, more: [*texts[:count], *map(_text, more)])
 
     @staticmethod
     def of_table(table: Table, spare: Sequence[str]) -> "Passage":
         if SUBJECT in table.columns and len(_blocks(_narrower(table), spare)) > 2:
-            return Passage(0, lambda _: ())  # too wide to read at a glance
-        return Passage(len(table.rows), lambda count: _table(table.first(count), spare))
+            return Passage(0, lambda *_: ())  # too wide to read at a glance
+
+        def draw(count: int, more: list[str]) -> Iterator[RenderableType]:
+            return _table(replace(table.first(count), legend=more + table.legend), spare)
+
+        return Passage(len(table.rows), draw)
 
 
 def _warnings(opening: outline.Opening) -> list[str]:

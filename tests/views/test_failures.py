@@ -6,7 +6,8 @@ from fake_results import run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopscore.views.failures import cut, reason
+from loopscore.assertions import cut, failing_lines
+from loopscore.views.failures import reason
 
 ASSERTIONS = [
     "E       assert 3 == 4",
@@ -24,6 +25,7 @@ ASSERTIONS = [
 @given(st.sampled_from(ASSERTIONS), st.integers(0, 1500), st.integers(0, 1500), st.integers(1000, 8000))
 def test_a_cut_keeps_the_failing_assertion_wherever_it_is(assertion, before, after, limit):
     noise = [f"[{n}] ConnectionError: retrying, FAIL count {n}" for n in range(before + after)]
+    noise += [f"ok: expected {letter * n} to be kept" for letter in "abcdefgh" for n in range(1, 9)]
     kept = cut("\n".join([*noise[:before], assertion, *noise[before:]]), limit)
     assert assertion.strip("xy") in kept
     assert len(kept) < limit + 1200
@@ -45,6 +47,20 @@ def test_a_run_says_why_it_did_not_pass(given, sentence):
 def test_a_run_past_a_limit_that_was_lowered_since_names_that_limit():
     late = run("a", "main", 1, 0, seconds=20).model_copy(update={"status": "timeout", "seconds": 6})
     assert reason(late) == "Stopped at the 6 s limit."
+
+
+def test_an_assertion_in_the_middle_of_a_flood_is_stored_and_reported(project):
+    project.benchmark(
+        check="seq 90000; echo 'AssertionError: 3 != 4'; seq 90000; false", options={"runCount": 1}
+    )
+    project.run()
+    (failure,) = ElementTree.parse(project.results / "junit.xml").iter("failure")
+    assert "AssertionError: 3 != 4" in failure.text
+
+
+def test_a_cut_leaves_no_part_of_a_word():
+    line = f"{'a' * 200} secret-{'k' * 200} AssertionError secret-{'k' * 200}"
+    assert failing_lines(line, 1000) == "… AssertionError …"
 
 
 def test_the_text_of_a_junit_failure_says_what_failed(busy):

@@ -44,6 +44,9 @@ def test_every_screen_fits_and_the_first_has_the_decision(tab, busy, width, sche
         tab.evaluate(f"location.hash = '{place}'")
         tab.texts(part)
         assert tab.evaluate(OUT_OF_VIEW) == []
+        assert tab.evaluate(
+            "[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth <= e.clientWidth)"
+        )
         assert tab.evaluate("document.documentElement.scrollWidth") <= width
 
 

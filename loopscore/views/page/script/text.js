@@ -2,6 +2,7 @@
 import { html, lexer, useMemo, useState } from "./libraries.js";
 
 const LONGEST_MARKDOWN = 30_000;
+const MOST_EMPHASIS = 2000; // the parser takes seconds over ten times as many
 const LINE = /[^\n]{1,200}\n?|\n/g; // a very long line counts as several
 const TAGS = { paragraph: "p", heading: "h4", blockquote: "blockquote", strong: "b", em: "i", del: "s" };
 const DIFF_TONES = { "+": "added", "-": "removed", "@": "hunk" };
@@ -56,8 +57,9 @@ function drawn(token, search) {
 
 export function Markdown({ text, search }) {
   const parts = useMemo(() => {
+    if (text.length > LONGEST_MARKDOWN || text.split(/[*_]/).length > MOST_EMPHASIS) return false;
     try {
-      return text.length <= LONGEST_MARKDOWN && lexer(text).map((token) => drawn(token, search));
+      return lexer(text).map((token) => drawn(token, search));
     } catch {
       return false; // nested too deeply
     }
