@@ -1,5 +1,6 @@
 """What every report says, and in which order: the answer, what undermines it, then the grounds."""
 
+import re
 from dataclasses import dataclass
 
 from loopscore.results import wording
@@ -52,6 +53,14 @@ def opening(summary: Summary) -> Opening:
         warnings=[each for each in remarks if each.warns],
         notes=[each for each in remarks if not each.warns],
     )
+
+
+def in_parts(decision: Decision | None) -> tuple[str, str, str]:
+    """Its reason as a title, such as "Use x", the grounds, and what it says of the other variants."""
+    found = decision and re.fullmatch(
+        rf"(\w+ {re.escape(decision.variant)}): (.+?\.)(?: (.+))?", decision.reason
+    )
+    return (found[1], found[2][0].upper() + found[2][1:], found[3] or "") if found else ("", "", "")
 
 
 def _filled(*found: Table) -> list[Table]:

@@ -6,12 +6,12 @@ from urllib.parse import urlencode
 from loopscore.figures import UNKNOWN
 
 SUBJECT = ""  # heads the first column where the variants head the others, since no variant has this name
-NAMING_COLUMNS = (SUBJECT, "Benchmark", "Task", "Question", "Variant")
-PROSE_COLUMNS = ("Server's tools", "Missed", "Ahead on", "Behind on", "Level on", "Habit")
+NAMING_COLUMNS = (SUBJECT, "Benchmark", "Task", "Question", "Variant", "Metric")
+PROSE_COLUMNS = ("Server's tools", "Missed", "Ahead on", "Behind on", "Level on", "Habit", "Note")
 TEXT_COLUMNS = {
     *NAMING_COLUMNS,
     *PROSE_COLUMNS,
-    *("Agent", "Model", "Baseline", "Metric", "Verdict", "Note", "Tool", "Host", "Date", "Commit", "Choice"),
+    *("Agent", "Model", "Baseline", "Verdict", "Tool", "Host", "Date", "Commit", "Choice"),
 }
 
 

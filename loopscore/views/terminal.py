@@ -15,8 +15,8 @@ from loopscore.boundary import say
 from loopscore.figures import UNKNOWN
 from loopscore.results.models import Summary
 from loopscore.store import PAGE, Store
-from loopscore.text import one_line, plain
-from loopscore.views import outline, tables
+from loopscore.text import one_line, plain, plural
+from loopscore.views import cells, outline, tables
 from loopscore.views.table import NAMING_COLUMNS, PROSE_COLUMNS, SUBJECT, TEXT_COLUMNS, Cell, Table
 
 COLOURS = {
@@ -29,9 +29,9 @@ COLOURS = {
 }
 GAP = 2
 MOST_LINES = 40
-LINES_OF_A_SENTENCE = 5
+LINES_OF_A_SENTENCE = 8
 NARROWEST_NAME = 24  # a longer name is folded before a column gives way
-SPARE = ("Complexity", "Lines", "Precise", "Time (s)", "Tokens", "Per pass")  # in the order that they go
+SPARE = ("Per pass", "Runs", "Tokens", "Time (s)", "Precise", "Files", "Symbols")  # the most wanted first
 
 
 def _width() -> int:
@@ -65,11 +65,12 @@ def _fits(table: Table, columns: Sequence[str]) -> bool:
 
 def _blocks(table: Table, spare: Sequence[str]) -> list[list[str]]:
     """No figure is cut. Spare columns go first; then the rest continue in a further table."""
-    columns = [column for column in table.columns if column not in (*PROSE_COLUMNS, "Note")]
-    for dropped in spare:
-        if not _fits(table, columns):
-            columns = [column for column in columns if column != dropped]
-    names = [column for column in columns if column in (*NAMING_COLUMNS, "Metric")]
+    kept = [column for column in table.columns if column not in (*PROSE_COLUMNS, *spare)]
+    for column in spare:
+        if column in table.columns and _fits(table, [*kept, column]):
+            kept.append(column)
+    columns = [column for column in table.columns if column in kept]
+    names = [column for column in columns if column in NAMING_COLUMNS]
     blocks = [names]
     for column in (column for column in columns if column not in names):
         if blocks[-1] != names and not _fits(table, [*blocks[-1], column]):
@@ -142,9 +143,12 @@ class Passage:
         return Passage(len(texts), lambda count, more: [*texts[:count], *map(_text, more)])
 
     @staticmethod
-    def of_table(table: Table, spare: Sequence[str]) -> "Passage":
-        if SUBJECT in table.columns and len(_blocks(_narrower(table), spare)) > 2:
-            return Passage(0, lambda *_: ())  # too wide to read at a glance
+    def of_table(table: Table, spare: Sequence[str], variants: Sequence[str]) -> "Passage":
+        """Where the variants have a column each, those that come last in `variants` may have to go."""
+        if SUBJECT in table.columns:
+            spare = variants[1:]
+            if hidden := len(table.columns) - sum(map(len, _blocks(_narrower(table), spare))):
+                table = replace(table, legend=[f"No room for {plural(hidden, 'variant')}.", *table.legend])
 
         def draw(count: int, more: list[str]) -> Iterator[RenderableType]:
             return _table(replace(table.first(count), legend=more + table.legend), spare)
@@ -158,8 +162,9 @@ def _warnings(opening: outline.Opening) -> list[str]:
 
 def _in_brief(summary: Summary, room: int) -> list[str]:
     opening = outline.opening(summary)
-    spare = [column for column in SPARE if not (summary.ceiling and column in tables.AMOUNTS)]
-    of_table = partial(Passage.of_table, spare=spare)
+    spare = ["Pass rate", *(c for c in SPARE if c not in tables.AMOUNTS)] if summary.ceiling else SPARE
+    marked_first = sorted(summary.variants, key=lambda variant: not cells.roles(summary, variant))
+    of_table = partial(Passage.of_table, spare=spare, variants=[variant.name for variant in marked_first])
     said = [
         Passage.of_sentences(opening.answer, "bold"),
         Passage.of_sentences(opening.certainty),
@@ -210,6 +215,6 @@ def print_table(table: Table, spare: Sequence[str] = ()) -> None:
 
 def print_scoreboard(summaries: Sequence[Summary]) -> None:
     if (table := tables.scoreboard(summaries)).rows:
-        print_table(table, SPARE)
+        print_table(table, ("Tokens", "Time (s)"))
     else:
         say("No benchmark has results yet.")

@@ -77,6 +77,18 @@ def test_money_that_stands_together_has_one_precision(reported):
     cheap = [run("b", "main", n, 1, cost=0.03 + n / 100) for n in range(1, 7)]
     text = reported([run("a", "main", n, 1, cost=0.12 + n / 80) for n in range(1, 7)] + cheap)["summary.md"]
     assert "| $0.164 |" in text and "| $0.065 |" in text
+    (comparison,) = (line for line in text.splitlines() if "| Cost |" in line)
+    assert [len(decimals) for decimals in re.findall(r"\$0\.(\d+)", comparison)] == [3, 3, 3]
+
+
+def test_each_rule_has_its_rate_and_verdict_and_each_check_its_rate(busy):
+    kept = {each.name: percent(each.rules["runs the tests"]) for each in busy.variants}
+    text, page = ((busy.folder / name).read_text() for name in ("summary.md", "report.html"))
+    rates = "{plain} | {agents-md} (better) | {terse-skill} (inconclusive)".format_map(kept)
+    assert f"| runs the tests | {rates} |" in text
+    assert f'runs the tests, agents-md: {kept["agents-md"]} (better)"' in page
+    assert "| Lint is clean | 100% | 100% | 100% | 100% |" in text
+    assert "rule:runs the tests" in (busy.folder / "runs.csv").read_text().partition("\n")[0]
 
 
 def test_the_total_of_the_questions_leaves_out_other_tasks(reported):

@@ -47,7 +47,9 @@ def test_a_crowded_summary_keeps_to_40_lines_and_says_that_there_is_more(printed
     lines = printed(summarize(results(all_runs)), columns)
     assert len(lines) <= 40
     assert max(map(len, lines[:-1])) <= columns  # the last is a path, which stays whole
-    assert all(part in " ".join(lines) for part in ("Keep variant", "! variant", "… and", "Pass rate"))
+    assert all(
+        part in " ".join(lines) for part in ("Keep variant", "! variant", "… and", "Pass rate", "No room")
+    )
 
 
 def test_empty_sections_are_left_out(printed):

@@ -96,7 +96,10 @@ function SetUp({ run, evidence, search }) {
     }`;
 }
 
-const onceUnpacked = (Part) => (given) => given.evidence && html`<${Part} ...${given} />`;
+const onceUnpacked = (Part) => (given) => {
+  if (!given.run.evidence) return remark(given.run.dir ? "Not in this page." : "None.");
+  return given.evidence && html`<${Part} ...${given} />`;
+};
 
 export const SECTIONS = {
   Result: Outcome,
