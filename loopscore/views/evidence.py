@@ -107,6 +107,10 @@ def _facts(attempt: Attempt) -> Iterator[tuple[str, str | None]]:
         yield "Prepare took", None if prepare_seconds is None else f"{seconds(prepare_seconds)} s"
         yield "Tools called", listing([f"{tool} ×{n}" for tool, n in conversation.tool_calls.items()], 30)
         yield "Skills opened", listing(conversation.skills_opened or ())
+        yield "Sandbox", {True: "none", False: "yes", None: None}[agent.workspace.unconfined]
+        if agent.hosts:
+            yield "Hosts reached", listing(agent.hosts.reached, 30) or "none"
+            yield "Hosts refused", listing(agent.hosts.refused, 30)
 
 
 def _evidence(run: Result, attempt: Attempt, room: Room) -> dict[str, Any]:

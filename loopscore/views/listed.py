@@ -26,6 +26,7 @@ FACETS = {
     "test": "Failed the test",
     "question": "Question",
     "tool": "MCP tool",
+    "host": "Host",
 }
 FIGURES: dict[str, Callable[[float], str]] = {
     "overall": number,
@@ -48,13 +49,14 @@ def _facets(run: Result, is_hard: bool) -> dict[str, list[str]]:
         "task": [run.task],
         "status": [outcome(run), "did not pass"] if has_failed else [outcome(run)],
         "cause": (run.causes or ["other"]) if has_failed else [],
-        "flag": [*run.flags, "stale"] if run.stale else run.flags,
+        "flag": [*run.flags, *(name for name in ("stale", "unconfined") if getattr(run, name))],
         "rule": [name for name, is_kept in run.rules.items() if is_kept is False],
         "kept": [name for name, is_kept in run.rules.items() if is_kept],
         "check": [name for name, has_passed in run.check_results.items() if not has_passed],
         "test": run.failed_tests,
         "question": ["hard" if is_hard else "other"] if run.answer else [],
         "tool": [tool for tool in run.tool_calls or () if "/" in tool],
+        "host": run.hosts.reached + run.hosts.refused if run.hosts else [],
     }
 
 
@@ -111,7 +113,7 @@ def _spreadsheet_row(run: Result, rules: Sequence[str]) -> dict[str, object]:
         **{f"{kind}_tokens": run.tokens and getattr(run.tokens, kind) for kind in TOKEN_KINDS},
         "estimated": run.tokens and run.tokens.estimated,
         "why": reason(run),
-        **fields("causes", "flags", "failed_tests", "stale"),
+        **fields("causes", "flags", "failed_tests", "stale", "unconfined"),
         **{RULE + name: run.rules.get(name) for name in rules},
         **fields("reused", "dir"),
     }

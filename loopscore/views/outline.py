@@ -81,7 +81,7 @@ def findings(summary: Summary) -> list[Table]:
 def details(summary: Summary) -> list[Table]:
     makers = (
         *(tables.variants, tables.verdicts, tables.questions, tables.head_to_head),
-        *(tables.mcp_calls, tables.tasks),
+        *(tables.mcp_calls, tables.hosts, tables.tasks),
     )
     return _filled(*(make(summary) for make in makers))
 

@@ -239,6 +239,24 @@ def mcp_calls(summary: Summary) -> Table:
     return Table("MCP calls", rows)
 
 
+def hosts(summary: Summary) -> Table:
+    reached, refused = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for run in summary.runs:
+        if run.hosts:
+            reached.update((run.variant, host) for host in run.hosts.reached)
+            refused.update((run.variant, host) for host in run.hosts.refused)
+    rows: list[Row] = [
+        {
+            "Variant": variant_cell(variant, host=host),
+            "Host": host,
+            "Runs that reached it": f"{reached[variant, host]:,}",
+            "Runs that were refused": f"{refused[variant, host]:,}",
+        }
+        for variant, host in sorted(reached | refused)
+    ]
+    return Table("Hosts", rows)
+
+
 def scoreboard(summaries: Sequence[Summary]) -> Table:
     rows: list[Row] = []
     figures = FigureCells(variant for summary in summaries for variant in summary.variants)

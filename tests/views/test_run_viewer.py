@@ -6,7 +6,7 @@ from fake_results import info, page_of, run, runs
 from model_server import Say, Shell
 from real_clis import CLIS, agent_block, environment, serving
 
-from loopscore.records import Step
+from loopscore.records import Hosts, Step
 from loopscore.results.summary import summarize
 from loopscore.views import evidence
 from loopscore.views.files import write_reports
@@ -89,6 +89,22 @@ def test_on_a_phone_both_names_stay_in_view_and_switch_between_the_runs(tab, bus
     tab.evaluate("scrollTo(0, 2000)")
     assert tab.texts(".outcome p") == ["Passed."] and len(names(tab)) == 2
     assert tab.evaluate("scrollY > 1000 && document.querySelector('.names').getBoundingClientRect().top > 0")
+
+
+def test_hosts_and_unconfined_runs_show_in_the_summary_the_list_and_the_run(tab, tmp_path):
+    sealed, loose = run("a", "main", 1, 1), run("a", "main", 2, 1)
+    sealed.hosts = sealed.agent.hosts = Hosts(reached=["pypi.org"], refused=["example.com"])
+    loose.unconfined = loose.agent.workspace.unconfined = True
+    tab.open(page_of([sealed, loose], tmp_path))
+    assert "1 run ran unconfined" in tab.texts(".warnings")[0]
+    assert "| a | example.com | 0 | 1 |\n| a | pypi.org | 1 | 0 |" in (tmp_path / "summary.md").read_text()
+    tab.evaluate("document.querySelector('[href$=\"host=pypi.org\"]').click()")
+    listed(tab, 1)
+    tab.click("td.task")
+    tab.texts("#Set-up .pane:last-child dl")
+    left, right = tab.texts("#Set-up dl")
+    assert "Hosts reached\npypi.org\nHosts refused\nexample.com" in left and "Sandbox\nnone" in right
+    assert tab.texts(".outcome .label") == ["unconfined"]
 
 
 AGAINST = [info("a@main", at_ref=True), info("a", "a@main"), info("b@main", at_ref=True), info("b", "b@main")]

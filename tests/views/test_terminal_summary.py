@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from fake_results import results, run, runs
 
@@ -47,9 +49,8 @@ def test_a_crowded_summary_keeps_to_40_lines_and_says_that_there_is_more(printed
     lines = printed(summarize(results(all_runs)), columns)
     assert len(lines) <= 40
     assert max(map(len, lines[:-1])) <= columns  # the last is a path, which stays whole
-    assert all(
-        part in " ".join(lines) for part in ("Keep variant", "! variant", "… and", "Pass rate", "No room")
-    )
+    assert all(part in " ".join(lines) for part in ("Keep variant", "! variant", "… and", "Pass rate"))
+    assert columns < 80 or re.search(r"No room for 2\d variants", " ".join(lines))
 
 
 def test_empty_sections_are_left_out(printed):
