@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
+from loopscore.assertions import cut
 from loopscore.environments.layers import ShellCommand
 from loopscore.environments.scratch import scratch
 from loopscore.measures import junit, settings
@@ -25,6 +26,7 @@ from loopscore.store import unique_name
 from loopscore.text import listing, plural
 
 MAX_OUTPUT_BYTES = 200_000
+MAX_READ_BYTES = 20_000_000  # of a check that failed, in search of its assertion
 MOST_TESTS = 200  # that are named in a measurement
 
 _recent_ports: collections.deque[int] = collections.deque(maxlen=500)
@@ -117,7 +119,10 @@ class ShellMeasure(Measure):
         else:
             found.values["exitCode"] = ended.code
             remarks += self._add_tests(found, reports, run)
-        found.output = "\n".join([log.tail(MAX_OUTPUT_BYTES), *remarks]).strip()
+        output = (
+            log.tail(MAX_OUTPUT_BYTES) if ended.code == 0 else cut(log.tail(MAX_READ_BYTES), MAX_OUTPUT_BYTES)
+        )
+        found.output = "\n".join([output, *remarks]).strip()
         return found
 
     def _add_tests(self, found: Checked, reports: Reports, run: FinishedRun) -> list[str]:
