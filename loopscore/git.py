@@ -175,11 +175,11 @@ class Repository:
         line = self.git("--literal-pathspecs", "ls-tree", "--full-tree", commit, "--", path).split()
         return (line[0].decode(), line[2].decode()) if line else ("", "")
 
-    def entries(self, commit: str) -> dict[str, tuple[str, str]]:
-        """The mode and object id of each file and submodule."""
+    def entries(self, commit: str, *parts: str) -> dict[str, tuple[str, str]]:
+        """The mode and object id of each file and submodule, or of those whose line has one of `parts`."""
         lines = os.fsdecode(self.git("ls-tree", "-rz", "--full-tree", commit)).split("\0")[:-1]
-        parts = (line.partition("\t") for line in lines)
-        return {path: (facts[:6], facts.rpartition(" ")[2]) for facts, _, path in parts}
+        chosen = (line.partition("\t") for part in parts or [""] for line in lines if part in line)
+        return {path: (facts[:6], facts.rpartition(" ")[2]) for facts, _, path in chosen}
 
     def blobs(self, ids: Sequence[str]) -> Iterator[bytes]:
         answer = io.BytesIO(self.git("cat-file", "--batch", stdin="\n".join(ids).encode()) if ids else b"")

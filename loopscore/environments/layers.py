@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import re
 import shutil
 import stat
 from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
@@ -18,6 +19,7 @@ from loopscore.text import digest, fingerprint
 
 # These come and go by themselves, and would make an unchanged folder look changed.
 LITTER = {".git", "__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache", "Thumbs.db"}
+PASSING_FILE = re.compile(r"\.doit\.db|\.#|\..+\.sw[op]$")  # the last two: while an editor has a file open
 SKILL, EVALS = "SKILL.md", "evals"  # a skill's evals hold the answers that are expected of it
 
 
@@ -69,7 +71,7 @@ class _Listing:
         elif stat.S_ISDIR(info.st_mode) and info.st_ino not in above:
             yield relative, info.st_mode, 0, 0
             for name in sorted(os.listdir(path)):
-                if name not in LITTER and not name.startswith(".doit.db"):
+                if name not in LITTER and not PASSING_FILE.match(name):
                     child = os.path.join(path, name)
                     yield from self._walk(child, os.path.join(relative, name), (*above, info.st_ino))
 

@@ -103,6 +103,11 @@ class CaseMaker:
         files = resolver.mentioned([needs.command], place, for_agent=False)
         reached = reach.of_commands([needs.command], files, place, "check")
         judge = planned_agent(needs.agent, resolver, reach, place) if needs.agent else None
+        if judge:
+            judge = replace(
+                judge, setup=with_imports(judge.setup, checkout, [Overlay()] * 2, resolver, place)
+            )
+            self.places[judge.setup] = resolver.benchmark.document, place
         named = [*named_in(needs.command), *(judge.named_variables if judge else ())]
         inputs = Inputs(
             setup=resolver.overlay(needs.setup, checkout, place, for_agent=False),
@@ -110,8 +115,6 @@ class CaseMaker:
             variables=resolver.variables([needs.command]) | resolver.values(named),
             agent=judge.setup if judge else None,
         )
-        if judge:
-            self.places[judge.setup] = resolver.benchmark.document, place
         before = replace(
             inputs,
             files=files,

@@ -68,9 +68,9 @@ def version_of(program: Path, scripts: Sequence[Path] = ()) -> str:
     `scripts` are the files beside it that it loads.
     """
     real = program.resolve()
-    package = next((up for up in real.parents[:3] if (up / "package.json").is_file()), None)
-    if package and real != program and real.is_relative_to(package) and not program.is_relative_to(package):
-        return _digest_of(package) or LocalSource.of(real).digest
+    manifest = next((up / "package.json" for up in real.parents[:3] if (up / "package.json").is_file()), None)
+    if manifest and not program.is_relative_to(manifest.parent) and b'"bin"' in manifest.read_bytes():
+        return _digest_of(manifest.parent) or LocalSource.of(real).digest
     for record in real.parent.parent.glob("lib/python*/site-packages/*.dist-info/RECORD"):
         lines = record.read_text(errors="replace").splitlines()
         if any(line.partition(",")[0].endswith(f"/bin/{real.name}") for line in lines):

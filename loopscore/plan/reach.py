@@ -8,12 +8,13 @@ import shutil
 import string
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from loopscore.environments.layers import LocalSource, TooLarge, holds_packages, is_evals
+from loopscore.environments.layers import LITTER, LocalSource, TooLarge, holds_packages, is_evals
 from loopscore.plan.programs import (
     LARGEST,
     TOOLCHAIN,
@@ -98,6 +99,7 @@ class Reach:
         # A folder that holds all sorts of things does not belong to a script that lies in it.
         self._crowded = {up for top in map(Path.resolve, tops) for up in (top, *top.parents)} | self._tools
         self._around = functools.cache(self._find_around)
+        self._beside = functools.cache(_by_name)
         self._folder = functools.cache(self._find_folder)
         self._program = functools.cache(self._find_program)
 
@@ -260,11 +262,12 @@ class Reach:
 
     def _find_folder(self, folder: Path, reader: Reader) -> LocalSource | None:
         """None if it is too large to be meant."""
-        inside = [Path(each) for each in self._withheld(reader) if each.startswith(f"{folder}/")]
-        if reader != "check":  # what lies beside a hidden test is often its data
-            inside = [folder / each.relative_to(folder).parts[0] for each in filter(os.path.exists, inside)]
+        withheld = self._withheld(reader)
+        inside = (Path(each) for each in withheld if each.startswith(f"{folder}/") and os.path.exists(each))
+        # What lies beside a hidden test is often its data.
+        holders = [folder / each.relative_to(folder).parts[0] for each in inside if reader != "check"]
         unhashed = {each for each in self._unhashed if folder in each.parents}
-        left_out = set(map(str, (*inside, *unhashed, *self._repositories)))
+        left_out = withheld.union(map(str, (*holders, *unhashed, *self._repositories, folder / ".git")))
         hides = is_evals if reader != "check" else lambda _: False
         try:
             source = LocalSource.of(folder, left_out, hides=hides, only_shows=holds_packages, limits=LARGEST)
@@ -277,26 +280,21 @@ class Reach:
 
     def _loaded_by(self, script: Path, reader: Reader) -> list[Path]:
         """Of what lies beside it. A check is run again for nothing, so there any name in its text counts."""
-        beside = [
-            each
-            for each in sorted(script.parent.iterdir())
-            if not (each.name.startswith((".git", "__pycache__")) or holds_packages(each))
-        ]
-        found = [script]
+        beside, found = self._beside(script.parent), [script]
         for file in found:
             text = _text_of(file)
             parts = (part for groups in LOADED.findall(text) for part in groups)
             names = {word for part in parts for word in (part, *re.findall(r"(?<![\w.])\w+", part))}
             words = set(re.findall(r"[\w.-]*\w", text)) if reader == "check" else set()
-            for each in beside:
-                is_named = each.name in (names | words) or (each.stem in names and SCRIPT.search(each.name))
-                if is_named and each not in found and self._may_be_loaded(each, reader):
-                    found.append(each)
+            for name in sorted(beside.keys() & (names | words)):
+                meant = (each for each in beside[name] if name in names or name == each.name)
+                found += [each for each in meant if each not in found and self._may_be_loaded(each, reader)]
         return found[1:]
 
     def _may_be_loaded(self, path: Path, reader: Reader) -> bool:
         is_kept_apart = path.resolve() in self._crowded | self._unhashed or self._is_withheld(path, reader)
-        return os.path.exists(path) and path.suffix != ".log" and not is_kept_apart
+        is_no_input = path.suffix == ".log" or path.name in LITTER or holds_packages(path)
+        return os.path.exists(path) and not (is_no_input or is_kept_apart)
 
     def _packages_for(self, script: Path, inner: Sequence[Path]) -> Iterator[tuple[Packages, Path]]:
         """Where its language looks for packages, and the folders of packages that are shown with it."""
@@ -316,6 +314,15 @@ def _listed(packages: Path, kind: Packages, name: str) -> dict[str, str]:
         return {}
     files = sorted(file for pattern in kind.listed_by.split() for file in packages.glob(pattern))
     return {f"{name}/": fingerprint([digest(file.read_bytes()) for file in files])}
+
+
+def _by_name(folder: Path) -> dict[str, list[Path]]:
+    """A script is also imported by its name without the ending."""
+    found = defaultdict(list)
+    for entry in sorted(folder.iterdir()):
+        for name in {entry.name, SCRIPT.sub("", entry.name)}:
+            found[name].append(entry)
+    return found
 
 
 def _is_script(file: Path) -> bool:

@@ -5,16 +5,15 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from loopscore.environments.layers import EVALS, SKILL, RepoSource
 from loopscore.errors import BadInput
-from loopscore.git import SUBMODULE_MODE, URL, GitError, Repository
+from loopscore.git import FOLDER_MODE, SUBMODULE_MODE, URL, GitError, Repository
 
 POINTER = re.compile(rb"version https://\S+/spec/v1\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n")
 LARGEST_POINTER = 1024
-Entries = Mapping[str, tuple[str, str]]
 
 
 def whole(
@@ -29,7 +28,12 @@ def whole(
 
     A submodule or large file for which `is_needed` is false stays as git's tree has it.
     """
-    (entries, links, uses_lfs), wanted = _survey(repository, commit), PurePosixPath(path)
+    wanted = PurePosixPath(path)
+    mode, object_id = repository.entry(commit, str(wanted))
+    is_a_file = bool(object_id) and mode not in (FOLDER_MODE, SUBMODULE_MODE)
+    if is_a_file and not POINTER.match(next(repository.blobs([object_id]))):
+        return RepoSource(repository, mode, object_id)
+    links, evals, pointers = _survey(repository, commit)
 
     def in_submodule(name: str, inner: str = "") -> RepoSource | None:
         found = _submodule(repository, commit, name, links[name])
@@ -39,37 +43,35 @@ def whole(
             found, links[name], inner, for_agent=for_agent, is_needed=lambda each: is_needed(f"{name}/{each}")
         )
 
-    def relative(name: str) -> str:
-        return "/".join(PurePosixPath(name).parts[len(wanted.parts) :])
+    def inside(names: Iterable[str]) -> dict[str, str]:
+        """Those that are wanted, each with its path from there."""
+        below = (name for name in names if PurePosixPath(name).is_relative_to(wanted) and is_needed(name))
+        return {name: "/".join(PurePosixPath(name).parts[len(wanted.parts) :]) for name in below}
 
     if holder := next((name for name in links if wanted.is_relative_to(name)), None):
         return in_submodule(holder, str(wanted.relative_to(holder)))
-    mode, object_id = repository.entry(commit, str(wanted))
     if not object_id:
         return None
-    prefix = "".join(f"{part}/" for part in wanted.parts)
-    inside = {name: entry for name, entry in entries.items() if f"{name}/".startswith(prefix)}
-    found = ((name, in_submodule(name)) for name in links if name in inside and is_needed(name))
-    submodules = {relative(name): source for name, source in found if source}
-    pointers = (
-        {name: oid for name, oid in _pointers(repository, commit, inside) if is_needed(name)}
-        if uses_lfs
-        else {}
-    )
-    large_files = {relative(name): file for name, file in _objects(repository, commit, pointers).items()}
-    skills = {name.removesuffix(SKILL) for name in inside if f"/{name}".endswith(f"/{SKILL}")}
-    evals = [f"{skill}{EVALS}" for skill in sorted(skills) if for_agent]
-    left_out = [relative(each) for each in evals if any(name.startswith(f"{each}/") for name in inside)]
+    submodules = {inner: source for name, inner in inside(links).items() if (source := in_submodule(name))}
+    large = inside(pointers)
+    objects = _objects(repository, commit, {name: pointers[name] for name in large})
+    left_out = list(filter(None, inside(evals).values())) if for_agent else []
+    large_files = {inner: objects[name] for name, inner in large.items()}
     return RepoSource(repository, mode, object_id, submodules, large_files, left_out)
 
 
-@functools.lru_cache(maxsize=4)  # a task copies several paths of one commit
-def _survey(repository: Repository, commit: str) -> tuple[Entries, dict[str, str], bool]:
-    """Its files, the commit of each submodule, and whether it uses Git LFS."""
-    entries = repository.entries(commit)
+@functools.lru_cache(maxsize=16)  # a task copies several paths of one commit
+def _survey(repository: Repository, commit: str) -> tuple[dict[str, str], list[str], dict[str, str]]:
+    """The commit of each submodule, the evals of skills, and the content's id for each file of Git LFS."""
+    entries = repository.entries(commit, f"{SUBMODULE_MODE} commit", ".gitattributes", SKILL, f"{EVALS}/")
     links = {name: target for name, (mode, target) in entries.items() if mode == SUBMODULE_MODE}
+    skills = (name.removesuffix(SKILL) for name in entries if f"/{name}".endswith(f"/{SKILL}"))
+    evals = [
+        f"{each}{EVALS}" for each in skills if any(name.startswith(f"{each}{EVALS}/") for name in entries)
+    ]
     rules = [blob for name, (_, blob) in entries.items() if name.endswith(".gitattributes")]
-    return entries, links, any(b"filter=lfs" in text for text in repository.blobs(rules))
+    uses_lfs = any(b"filter=lfs" in text for text in repository.blobs(rules))
+    return links, evals, dict(_pointers(repository, commit)) if uses_lfs else {}
 
 
 def is_pointer(file: Path) -> bool:
@@ -119,16 +121,16 @@ def _address(parent: Repository, url: str) -> str:
     return url
 
 
-def _pointers(repository: Repository, commit: str, inside: Entries) -> Iterator[tuple[str, str]]:
-    """Each file that Git LFS keeps, with the id of its content."""
+def _pointers(repository: Repository, commit: str) -> Iterator[tuple[str, str]]:
+    entries = repository.entries(commit)
     with tempfile.TemporaryDirectory() as scratch:
-        env, names = {"GIT_INDEX_FILE": f"{scratch}/index"}, b"\0".join(map(os.fsencode, inside))
+        env, names = {"GIT_INDEX_FILE": f"{scratch}/index"}, b"\0".join(map(os.fsencode, entries))
         repository.git("--work-tree", scratch, "read-tree", commit, env=env)
         asked = ("--work-tree", scratch, "check-attr", "--cached", "--stdin", "-z", "filter")
         words = os.fsdecode(repository.git(*asked, env=env, stdin=names)).split("\0")
     marked = (name for name, value in zip(words[::3], words[2::3], strict=False) if value == "lfs")
-    files = [name for name in marked if inside[name][0] != SUBMODULE_MODE]
-    for name, text in zip(files, repository.blobs([inside[name][1] for name in files]), strict=True):
+    files = [name for name in marked if entries[name][0] != SUBMODULE_MODE]
+    for name, text in zip(files, repository.blobs([entries[name][1] for name in files]), strict=True):
         if pointer := POINTER.match(text):
             yield name, pointer[1].decode()
 

@@ -60,7 +60,13 @@ OF_NEITHER = dict.fromkeys(
             "benchmarks/solution.patch",
             "../settings/else.json",
         ),
-        *("tool/__pycache__/logic.pyc", "tool/hidden/data.txt", "tool/state/db", "skill/evals/evals.json"),
+        *(
+            "tool/__pycache__/logic.pyc",
+            "tool/.main.py.swp",
+            "tool/hidden/data.txt",
+            "tool/state/db",
+            "skill/evals/evals.json",
+        ),
         *("server/node_modules/a/index.js", "node_modules/b/index.js", ".venv/pyvenv.cfg", ".venv/lib/c.py"),
         *("../readable/big.bin", "../bin/indexer", ".env"),
     ),
@@ -209,6 +215,13 @@ def test_what_is_shown_to_the_agent_is_what_is_hashed(world):
     assert world.project / "tool/hidden" in {path for each in sources for path in each.left_out}
 
 
+def test_no_link_beside_a_script_leads_to_what_is_withheld(world):
+    (world.project / "tool/everything").symlink_to("..")
+    shown = world.case().agent.inputs["../tool/"].files()
+    assert "everything/README.md" in shown
+    assert [name for name in shown if name.endswith(("bench.json", "solution.patch", "run.sh", ".env"))] == []
+
+
 def test_inputs_take_the_place_of_the_folder(world):
     world.document["variants"][0]["agent"]["inputs"] = ["../tool/data"]
     before = world.case().fingerprint
@@ -272,7 +285,7 @@ def test_an_installed_server_counts_by_its_code_and_not_only_its_launcher(world,
         "venv/lib/python3/site-packages/s-1.dist-info/RECORD": record,
         "venv/lib/python3/site-packages/s-1.dist-info/direct_url.json": json.dumps(origin),
         "src/pkg/__init__.py": "",
-        "npm/package.json": "{}",
+        "npm/package.json": '{"bin": "dist/cli.js"}',
         "npm/dist/cli.js": SCRIPT,
     }.items():
         world.append(f"../{name}", text)
