@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from loopscore.agents.job import AgentSetup
@@ -12,6 +12,7 @@ from loopscore.plan.plan import Plan
 from loopscore.records import Reason, Request
 from loopscore.results.payments import cramped_by_cost, had_too_little
 from loopscore.results.sharing import Shelf, best_loan, folded, stored_fingerprints
+from loopscore.results.staleness import untracked_in_0_3, what_changed
 from loopscore.results.standing import Standing, passed, stand
 from loopscore.results.timing import is_older_than
 from loopscore.results.upgrading import Upgrade, is_of_0_3
@@ -184,10 +185,10 @@ class Ledger:
         """What it has today that its stored attempt may not have had."""
         counted, case = self.standing(run).counted, self._outdated.get(run.label)
         is_outdated = case and (not counted or is_of_0_3(counted))
-        untracked = [_untracked(name) for name in run.case.former.untracked] if is_outdated else []
+        untracked = [untracked_in_0_3(name) for name in run.case.former.untracked] if is_outdated else []
         if not counted:
             return untracked
-        return [*untracked, *_changed(self._newest_programs[run.case] | run.case.programs, counted)]
+        return [*untracked, *what_changed(run.case, counted, self._newest_programs[run.case])]
 
     def todays_fingerprint(self, run: Run) -> str:
         return self._outdated.get(run.label, run.case).fingerprint
@@ -248,7 +249,7 @@ class Ledger:
     def _is_stale(self, run: Run, attempt: Attempt) -> bool:
         if self.plan.choices.rerun != "stale" or not attempt.agent:
             return False
-        if _changed(run.case.programs, attempt) or is_older_than(attempt.started, self.plan.options.max_age):
+        if what_changed(run.case, attempt, {}) or is_older_than(attempt.started, self.plan.options.max_age):
             return True
         if not attempt.agent.version:
             return False
@@ -286,13 +287,3 @@ class Ledger:
                 ):
                     hung.add(run.case.variant)
         return {stored: limit for variant in hung for stored, limit in cramped[variant].items()}
-
-
-def _untracked(name: str) -> str:
-    return f"{name} (untracked in 0.3)"
-
-
-def _changed(programs: Mapping[str, str], attempt: Attempt) -> list[str]:
-    recorded = attempt.agent.workspace.programs if attempt.agent else {}
-    names = (name for name, version in programs.items() if recorded.get(name) != version)
-    return [_untracked(name) if is_of_0_3(attempt) else f"{name} (changed)" for name in names]

@@ -1,10 +1,29 @@
 """Runs that were not made with today's inputs, though nothing in the benchmark asks for new ones."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from loopscore.figures import dollars
+from loopscore.plan.case import Case
 from loopscore.results.rows import Result
+from loopscore.results.upgrading import is_of_0_3
+from loopscore.store import Attempt
 from loopscore.text import listing, plural
+
+
+def untracked_in_0_3(name: str) -> str:
+    return f"{name} (untracked in 0.3)"
+
+
+def what_changed(case: Case, attempt: Attempt, absent_programs: Mapping[str, str]) -> list[str]:
+    """What a fingerprint leaves to the attempt's own record: installed programs, and the sandbox."""
+    if not attempt.agent:
+        return []
+    made, programs = attempt.agent.workspace, {**absent_programs, **case.programs}
+    names = (name for name, version in programs.items() if made.programs.get(name) != version)
+    causes = [untracked_in_0_3(name) if is_of_0_3(attempt) else f"{name} (changed)" for name in names]
+    if made.unconfined and case.seal.network == "closed" and case.seal.mode == "required":
+        causes.append("an open network (there was no sandbox)")
+    return causes
 
 
 def why_stale(runs: Iterable[Result]) -> str | None:

@@ -11,6 +11,7 @@ from loopscore.environments.access import Perimeter
 from loopscore.environments.layers import LocalSource, RepoSource
 from loopscore.git import Repository, git
 from loopscore.measures.base import Inputs
+from loopscore.plan.exposure import Exposure
 from loopscore.plan.plan import Plan
 from loopscore.plan.portable import packed, parts_of, rebuilt, unpack_files
 from loopscore.secrets import HIDDEN
@@ -27,6 +28,7 @@ class Parcel:
     variables: dict[str, str]  # those that are hashed; secrets and the rest of the environment stay here
     agents: list[AgentSetup]
     perimeter: Perimeter
+    exposure: Exposure
 
     @staticmethod
     def of(plan: Plan) -> "Parcel":
@@ -46,6 +48,7 @@ class Parcel:
             },
             agents=sendable(list(plan.places)),
             perimeter=plan.perimeter(),
+            exposure=Exposure(Exposure.of(plan).written),
         )
 
     def unpack(self, root: Path) -> dict[str, str]:

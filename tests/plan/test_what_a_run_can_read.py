@@ -335,3 +335,13 @@ def test_a_changed_program_makes_runs_stale_until_they_are_redone(project):
         project.cli("report", "b", "--runs", 2, code=1)
     assert project.run("--runs", 2, "--rerun", "stale") == 1
     assert project.column("passed") == [False, False, True, True]
+
+
+def test_a_run_without_a_sandbox_does_not_count_as_closed(project):
+    project.benchmark(options={"runCount": 1, "network": "closed"})
+    project.write("../bin/bwrap", f"{SCRIPT}exit 1").chmod(0o755)
+    with mock.patch.dict(project.env, PATH=f"{project.root}/bin:{project.env['PATH']}"):
+        assert project.run("--sandbox", "auto") == 1
+    assert "1 run is stale, because of an open network" in project.cli("plan", "b")
+    assert project.run("--rerun", "stale") == 1
+    assert project.column("stale") == [[]]
