@@ -26,6 +26,7 @@ from loopscore.environments.workspace import Workspace
 from loopscore.errors import BadInput
 from loopscore.once import Once
 from loopscore.plan.case import Case
+from loopscore.plan.exposure import Exposure
 from loopscore.plan.plan import Plan
 from loopscore.records import Record
 from loopscore.secrets import Secrets
@@ -41,12 +42,16 @@ WAYS_ON = (
 
 class Machine(contextlib.ExitStack):
     def __init__(
-        self, env: Mapping[str, str], agents: Iterable[AgentSetup], perimeter: Callable[[], Perimeter]
+        self,
+        env: Mapping[str, str],
+        agents: Iterable[AgentSetup],
+        perimeter: Callable[[], Perimeter],
+        exposure: Exposure,
     ) -> None:
         super().__init__()
         self.env, self.perimeter = env, functools.cache(perimeter)
         self._named = sorted({*env.items(), *texts_in([agent.settings.model_dump() for agent in agents])})
-        self._secrets = (0, Secrets(self._named))
+        self._exposure, self._secrets = exposure, (0, exposure.secrets(self._named))
         self.plan: Plan | None = None
         self._names = frozenset(env)
         self._in_use: dict[Path, Workspace] = {}
@@ -56,7 +61,7 @@ class Machine(contextlib.ExitStack):
 
     @staticmethod
     def of(plan: Plan) -> "Machine":
-        machine = Machine(plan.env, plan.places, plan.perimeter)
+        machine = Machine(plan.env, plan.places, plan.perimeter, Exposure.of(plan))
         machine.plan = plan
         return machine
 
@@ -66,7 +71,8 @@ class Machine(contextlib.ExitStack):
         tokens = tokens_seen.copy()
         if self._secrets[0] == len(tokens):
             return self._secrets[1]
-        secrets = Secrets([*self._named, *((f"TOKEN-{digest(token)[:6]}", token) for token in tokens)])
+        of_logins = ((f"TOKEN-{digest(token)[:6]}", token) for token in tokens)
+        secrets = self._exposure.secrets([*self._named, *of_logins])
         self._secrets = (len(tokens), secrets)
         return secrets
 

@@ -11,6 +11,7 @@ from loopscore import __version__
 from loopscore.agents.job import AgentError, AgentSetup
 from loopscore.errors import BadInput, Interrupted, RunError
 from loopscore.plan.case import Case
+from loopscore.plan.exposure import Exposure
 from loopscore.plan.plan import Plan
 from loopscore.process import POLL_SECONDS, stopping
 from loopscore.records import Dispatch
@@ -26,7 +27,7 @@ CONNECT_SECONDS = 20
 
 class Cluster(Machine):
     def __init__(self, plan: Plan, address: str) -> None:
-        super().__init__(plan.env, plan.places, plan.perimeter)
+        super().__init__(plan.env, plan.places, plan.perimeter, Exposure.of(plan))
         self.address, self._plan, self._name = address, plan, unique_name()
         try:
             from distributed import Client

@@ -12,6 +12,7 @@ from loopscore.environments.access import Perimeter, Seal
 from loopscore.environments.scratch import scratch
 from loopscore.errors import BadInput, RunError
 from loopscore.plan.case import Case, Run
+from loopscore.plan.exposure import Exposure
 from loopscore.records import Scored, ScoreRecord
 from loopscore.results.collection import result_of
 from loopscore.results.ledger import Ledger
@@ -90,7 +91,7 @@ def from_its_folder(attempt: Attempt) -> Iterator[StoredRun]:
     perimeter = Perimeter(
         [case.project] if case else [], [checkout.repository] if checkout else [], [attempt.store.folder]
     )
-    with Machine(env, [], lambda: perimeter) as machine:
+    with Machine(env, [], lambda: perimeter, Exposure()) as machine:
         yield StoredRun(label, attempt, case, machine)
 
 

@@ -64,7 +64,10 @@ class Worker(Machine):
         root, self.store = home.folder / "files", ReplayingStore(home.folder / "results")
         self.places = parcel.unpack(root)
         super().__init__(
-            load_environment() | parcel.variables, parcel.agents, partial(parcel.perimeter_under, root)
+            load_environment() | parcel.variables,
+            parcel.agents,
+            partial(parcel.perimeter_under, root),
+            parcel.exposure,
         )
         self.callback(home.close)
 
