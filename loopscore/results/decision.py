@@ -113,10 +113,11 @@ class _Choice:
             return "breaks a required rule more often"
         if name in self.beaten:
             return f"is worse than {self.best}"
+        unproved = "is not shown to be better" + (f" than {chosen}" if chosen != found.baseline else "")
         if name in self.better:
-            objection = "is better still" if self._is_worse(chosen, name) else "is not shown to be better"
+            objection = "is better still" if self._is_worse(chosen, name) else unproved
         elif found.verdict == "inconclusive":
-            objection = "is not shown to be better"
+            objection = unproved
         else:
             objection = f"is no worse than {found.baseline}, but not shown to be better"
         ours = _price(self.variants[name])

@@ -17,9 +17,15 @@ class Further:
 
     @cached_property
     def _cells(self) -> dict[str, tuple[str, int]]:
-        """By fingerprint: its variant, and the highest repeat that is asked for today."""
-        runs = sorted((run for run in self._results.runs if run.status != "skipped"), key=lambda r: r.repeat)
-        return {fingerprint_in(r.key): (r.variant, r.repeat) for r in runs if r.variant not in self._stopped}
+        """By fingerprint: its variant, and the repeats that it gets whatever runCount is."""
+        results, cells = self._results, dict[str, tuple[str, int]]()
+        baselines = {info.baseline or (None if results.against else info.name) for info in results.variants}
+        for run in results.runs:
+            is_baseline, fingerprint = run.variant in baselines, fingerprint_in(run.key)
+            is_run = run.status != "skipped" and run.variant not in self._stopped
+            if is_run and (is_baseline or fingerprint not in cells):
+                cells[fingerprint] = run.variant, results.options.baseline_runs if is_baseline else 0
+        return cells
 
     @cached_property
     def _paid(self) -> set[str]:
@@ -33,18 +39,22 @@ class Further:
             paid |= {key for key in keys if any(attempt.agent for attempt in store.attempts(key))}
         return paid
 
-    def _price(self, variant: str) -> float | None:
+    def price(self, variant: str) -> float | None:
         runs = (run for run in self._results.runs if run.variant == variant and run.status in SCORED)
         costs = [run.cost + (run.judge_cost or 0) for run in runs if run.cost is not None]
         return mean(costs) if costs else None
 
-    def at(self, run_count: int) -> tuple[int, float | None]:
-        """The runs, and their price if every variant has one."""
-        starts = Counter(
+    def starts(self, run_count: int) -> Counter[str]:
+        """By variant."""
+        return Counter(
             variant
-            for fingerprint, (variant, asked) in self._cells.items()
-            for repeat in range(1, max(asked, run_count) + 1)
+            for fingerprint, (variant, least) in self._cells.items()
+            for repeat in range(1, max(least, run_count) + 1)
             if key_of(fingerprint, repeat) not in self._paid
         )
-        totals = [price * n for name, n in starts.items() if (price := self._price(name)) is not None]
+
+    def at(self, run_count: int) -> tuple[int, float | None]:
+        """The runs, and their price if every variant has one."""
+        starts = self.starts(run_count)
+        totals = [price * n for name, n in starts.items() if (price := self.price(name)) is not None]
         return starts.total(), fsum(totals) if len(totals) == len(starts) else None

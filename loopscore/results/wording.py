@@ -40,7 +40,7 @@ def similar(found: Comparison) -> str:
     return _span(found.similar_low, found.similar_high, metric(found.metric).show)
 
 
-def _loss_ruled_out(found: Comparison) -> str:
+def loss_ruled_out(found: Comparison) -> str:
     floor = found.low if found.floor is None else found.floor
     if floor is None or floor >= 0:
         return "any loss is ruled out" if floor is not None else "no loss is ruled out"
@@ -52,7 +52,7 @@ def certainty(found: Comparison) -> str:
     if found.verdict == "better":
         here = f"On these tasks its gain in Overall is {interval(found)}"
     else:
-        here = f"On these tasks {_loss_ruled_out(found)}"
+        here = f"On these tasks {loss_ruled_out(found)}"
     if found.similar_low is None:
         return f"{here}; they are too few to speak for others."
     doubt = ", so it may not carry over" if found.verdict == "better" and found.similar_low <= 0 else ""
@@ -89,12 +89,14 @@ def rest(found: Comparison) -> str:
     )
 
 
-def _subject(found: Comparison) -> str:
-    return f'the rule "{found.metric.removeprefix(RULE)}"' if found.metric.startswith(RULE) else "Overall"
+def subject(found: Comparison) -> str:
+    if found.metric.startswith(RULE):
+        return f'the rule "{found.metric.removeprefix(RULE)}"'
+    return metric(found.metric).title
 
 
 def failed_gate(failures: Sequence[Comparison]) -> str:
-    causes = [f"{each.variant} is {each.verdict} on {_subject(each)}" for each in failures]
+    causes = [f"{each.variant} is {each.verdict} on {subject(each)}" for each in failures]
     return f"The gate failed: {listing(causes) or 'nothing was compared'}."
 
 
@@ -108,7 +110,7 @@ def passed_gate(gated: Sequence[Comparison]) -> str:
         own = [found for found in tested if found.metric == name]
         if all(found.detectable for found in own):
             size = metric(name).show(max(found.detectable or 0 for found in own))
-            sights.append(f"a drop of {size} on {_subject(own[0])}")
+            sights.append(f"a drop of {size} on {subject(own[0])}")
     if not sights:
         return "The gate passed, but these runs are too few to be likely to catch any drop."
     return f"The gate passed. Four times in five it would catch {_joined(sights)}; a smaller one may pass."
@@ -143,13 +145,13 @@ def sentence(comparisons: Sequence[Comparison]) -> str:
     decided = [found for found in comparisons if found.verdict in ("better", "worse")]
     clauses = [amount(found) for found in decided if metric(found.metric).amount]
     clauses += [
-        f"keeps {_subject(found)} {_how_often(found)}" for found in decided if found.metric.startswith(RULE)
+        f"keeps {subject(found)} {_how_often(found)}" for found in decided if found.metric.startswith(RULE)
     ]
     figures = f"Overall {difference(overall)}, {interval(overall)}"
     if overall.verdict not in ("inconclusive", "withheld"):
         relation = "to" if overall.verdict == "equivalent" else "than"
         if overall.verdict == "noWorse":
-            figures = f"Overall {difference(overall)}; {_loss_ruled_out(overall)}"
+            figures = f"Overall {difference(overall)}; {loss_ruled_out(overall)}"
         more = f"; it {_joined(clauses)}" if clauses else ""
         return (
             f"{variant} is {verdict(overall.verdict)} {relation} {baseline} on these tasks ({figures}){more}."

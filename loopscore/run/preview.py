@@ -14,6 +14,7 @@ from loopscore.plan.plan import Plan
 from loopscore.results.collection import results_of
 from loopscore.results.ledger import Ledger, Work
 from loopscore.results.payments import forecast
+from loopscore.results.purchase import Purchase, purchase
 from loopscore.results.staleness import why_stale
 from loopscore.results.wanted import has_stopped_early, wanted
 from loopscore.run import delivery, graph, preflight
@@ -31,6 +32,7 @@ REASONS = {
     "timeout": "a limit of time or cost rose, and this variant had a timeout",
 }
 MOST_CHANGES = 4
+Samples = Mapping[Payer, list[float]]
 
 
 class Forecast(NamedTuple):
@@ -59,9 +61,10 @@ class Preview:
     stale: str | None  # about stored runs that would be shown, and not compared
     obstacles: list[str]
     tasks: list[TaskLine]  # doit's
+    purchase: Purchase | None  # what --budget buys
 
 
-def preview(ledger: Ledger, machine: Machine) -> Preview:
+def preview(ledger: Ledger, machine: Machine, budget: float | None = None) -> Preview:
     plan = ledger.plan
     ledger.ask(resume=not has_stopped_early(ledger))
     all_works = list(map(ledger.work, wanted(ledger, rounds=False)))
@@ -70,7 +73,8 @@ def preview(ledger: Ledger, machine: Machine) -> Preview:
     for work in works:
         reasons[work.run.case.variant][_reason(work, ledger, earlier)] += 1
     starts = list({work.run.key: work for work in works if work.reason}.values())
-    dollars, seconds = _forecasts(ledger, starts, works, earlier)
+    costs, times = _stored_figures(ledger, earlier)
+    dollars, seconds = _forecasts(starts, works, costs, times)
     compared = {*plan.at_ref, *(name for name, baseline in plan.baselines.items() if baseline)}
     nodes = (node for work in all_works for node in graph.nodes_of(work, ledger.store, lambda: "<attempt>"))
     return Preview(
@@ -90,6 +94,7 @@ def preview(ledger: Ledger, machine: Machine) -> Preview:
             *(TaskLine(node.name, node.target, node.is_up_to_date()) for node in nodes),
             TaskLine(graph.report_name(ledger.store), ledger.store.report(SUMMARY), False),
         ],
+        purchase=None if budget is None else purchase(results_of(ledger), budget, _prices(plan, costs)),
     )
 
 
@@ -170,9 +175,7 @@ def _reason(work: Work, ledger: Ledger, earlier: _Earlier) -> str:
     return f"changed: {listing(changes, MOST_CHANGES)}" if changes else "never run"
 
 
-def _forecasts(
-    ledger: Ledger, starts: Sequence[Work], works: Sequence[Work], earlier: _Earlier
-) -> tuple[Forecast | None, Forecast]:
+def _stored_figures(ledger: Ledger, earlier: _Earlier) -> tuple[Samples, Samples]:
     """Of dollars and seconds, from each variant's stored runs, those from before an edit too."""
     stored = {(run.case, ledger.standing(run).counted) for run in ledger.runs}
     stored |= {(case, earlier.attempt(case)) for case in {run.case for run in ledger.runs}}
@@ -182,6 +185,22 @@ def _forecasts(
             times[case.variant, "agent"].append(attempt.agent.conversation.seconds)
             for payment in forecast(case, attempt):
                 costs[case.variant, str(payment.role)] += [payment.cost.dollars] if payment.cost else []
+    return costs, times
+
+
+def _prices(plan: Plan, costs: Samples) -> dict[str, float]:
+    """Of one run with its judges, for the variants that have a stored figure."""
+    judges = fmean(len(case.judges) for case in plan.cases)
+    return {
+        name: fmean(own) + judges * fmean(costs.get((name, "judge")) or [0])
+        for name in plan.baselines
+        if (own := costs.get((name, "agent")))
+    }
+
+
+def _forecasts(
+    starts: Sequence[Work], works: Sequence[Work], costs: Samples, times: Samples
+) -> tuple[Forecast | None, Forecast]:
     agents = Counter((work.run.case.variant, "agent") for work in starts)
     judges = Counter(
         (w.run.case.variant, "judge") for w in works for _ in w.run.case.judges_needed(w.attempt)
@@ -189,6 +208,6 @@ def _forecasts(
     return _forecast(agents + judges, costs) if agents or judges else None, _forecast(agents, times)
 
 
-def _forecast(needed: Counter[Payer], samples: Mapping[Payer, list[float]]) -> Forecast:
+def _forecast(needed: Counter[Payer], samples: Samples) -> Forecast:
     known = [fmean(samples[payer]) * count for payer, count in needed.items() if samples.get(payer)]
     return Forecast(sum(known) if known or not needed else None, len(known) < len(needed))

@@ -1,11 +1,9 @@
 """Ablation's design: which parts each run has, so that every run tells about every part."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count, islice
 from math import isqrt
 from random import Random
-
-from loopscore.stats.trials import Side
 
 Mix = Sequence[bool]  # for each part, whether a run has it
 
@@ -33,15 +31,3 @@ def mixes(seed: str, parts: int, runs: int) -> list[Mix]:
                 yield [row[column] != is_flipped for column, is_flipped in columns]
 
     return list(islice(dealt(), runs))
-
-
-def split(values: Side, design: Mapping[str, Sequence[Mix]], part: int) -> tuple[Side, Side]:
-    """The runs with a part, and those without. A run's repeat is its place in the design, from 1."""
-
-    def side(has_it: bool) -> Side:
-        return {
-            task: {n: value for n, value in runs.items() if design[task][n - 1][part] == has_it}
-            for task, runs in values.items()
-        }
-
-    return side(True), side(False)

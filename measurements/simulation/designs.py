@@ -8,7 +8,7 @@ from typing import NamedTuple
 from loopscore.results.allocation import allocate, trials_of
 from loopscore.stats.contests import Contest
 from loopscore.stats.looks import Look
-from loopscore.stats.mixes import Mix, mixes, split
+from loopscore.stats.mixes import Mix, mixes
 from loopscore.stats.trials import Sides, Trial, trials
 from simulation.worlds import Chances, Draw, pass_or_fail
 
@@ -73,8 +73,16 @@ def ablation(random: Random, tasks: int, runs: int, chance: Callable[[int, Mix],
         task: {n: pass_or_fail(random, chance(int(task), mix)) for n, mix in enumerate(own, 1)}
         for task, own in design.items()
     }
+
+    def side(part: int, has_it: bool) -> dict[str, dict[int, float]]:
+        return {
+            t: {n: x for n, x in own.items() if design[t][n - 1][part] == has_it} for t, own in values.items()
+        }
+
     bounds, look = dict.fromkeys(design, (0.0, 1.0)), Look(1, runs, False)
-    return Shown(trials([(Sides(*split(values, design, n), bounds), look) for n in range(10)]), tasks * runs)
+    return Shown(
+        trials([(Sides(side(n, True), side(n, False), bounds), look) for n in range(10)]), tasks * runs
+    )
 
 
 def rules(random: Random, tasks: int, runs: int, habits: Sequence[tuple[float, float]]) -> Shown:

@@ -17,7 +17,7 @@ def test_the_cheapest_better_variant_is_chosen_and_the_dearer_one_explained():
     assert (decision.variant, decision.reason) == (
         "agents-md",
         "Use agents-md: it passes 77% against 33% on these tasks, at $0.24 a run. "
-        "big-model costs 3.5 times as much and is not shown to be better.",
+        "big-model costs 3.5 times as much and is not shown to be better than agents-md.",
     )
     assert "too few to speak for others" in decision.certainty
 

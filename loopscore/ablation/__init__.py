@@ -1,0 +1,232 @@
+"""Which parts of a set-up earn their place: run mixes of them, then try the set-up without the idle ones."""
+
+import contextlib
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import compress
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+from loopscore import api
+from loopscore.ablation.findings import Ablation, Confirmation, findings
+from loopscore.ablation.parts import Part, SetUp
+from loopscore.errors import INCOMPLETE, BadInput
+from loopscore.plan.plan import MAX_RUNS, Plan
+from loopscore.results.collection import results_of
+from loopscore.results.further import Further
+from loopscore.results.ledger import Ledger
+from loopscore.results.models import Summary
+from loopscore.results.rows import Bill
+from loopscore.run.preview import Preview
+from loopscore.spec.benchmark import Benchmark
+from loopscore.spec.discovery import task_name
+from loopscore.spec.models import Variant
+from loopscore.stats.mixes import Mix, mixes
+from loopscore.store import PAGE, Store
+from loopscore.text import digest, fingerprint, suggest
+
+RUNS, MARGIN = 24, 0.1
+FILE = "ablation.json"
+
+
+def _chosen(benchmark: Benchmark, name: str | None) -> Variant:
+    variants = {variant.name: variant for variant in benchmark.variants}
+    if name in variants:
+        return variants[name]
+    if name:
+        raise BadInput(f'--variant "{name}" is not a variant; {suggest(name, variants)}')
+    with_parts = [
+        v for v in variants.values() if v.agent.instructions or v.agent.skills or v.agent.mcp_servers
+    ]
+    if len(with_parts) > 1:
+        raise BadInput(f"say which to ablate with --variant: {', '.join(each.name for each in with_parts)}")
+    return (with_parts or benchmark.variants)[0]
+
+
+class Study:
+    """The ablation of one variant. It holds the mixes' files, which are not kept."""
+
+    def __init__(
+        self, plan: Plan, variant: Variant, runs: int, folder: Path, options: dict[str, Any]
+    ) -> None:
+        self._benchmark, self._runs, self._folder, self._options = plan.benchmark, runs, folder, options
+        self.variant, self.cap, self.margin = variant, plan.max_cost, plan.options.margin or MARGIN
+        self._set_up = SetUp(
+            plan.benchmark, variant.agent, [c for c in plan.cases if c.variant == variant.name]
+        )
+        self.parts, self.store = self._set_up.parts, Store(plan.benchmark.results)
+        self._stored = results_of(Ledger(plan))
+        self._check()
+        self._design = self._deal()
+        self._mixed = self._mixed_benchmark()
+
+    def _check(self) -> None:
+        error_at = self._benchmark.document.error_at
+        if not self.parts:
+            place = ("variants", self._benchmark.variants.index(self.variant))
+            parts = "agent.instructions, agent.skills or agent.mcpServers"
+            raise error_at(
+                place, f'variant "{self.variant.name}" has no parts to leave out; those come from {parts}'
+            )
+        if not any(task.bounds for task in self._stored.tasks):
+            raise error_at(("measure",), 'ablate reads Overall, which needs a "measure" that is no rule')
+        if (count := self._runs * len(self._benchmark.tasks)) > MAX_RUNS:
+            raise BadInput(f"--runs: {count:,} runs are more than the limit of {MAX_RUNS:,}")
+
+    def _deal(self) -> dict[str, tuple[int, int, Mix]]:
+        """By the name that a run has as a task: its real task's index, its repeat, and its mix. In rounds."""
+        tasks, seen, dealt = self._benchmark.tasks, Counter[str](), []
+        for task in tasks:  # renaming a task, or adding another, leaves its mixes alone
+            seen[query := fingerprint(task.query)] += 1
+            dealt.append(mixes(f"{query} {seen[query]}", len(self.parts), self._runs))
+        repeats = range(1, self._runs + 1)
+        return {f"{task.name} #{n}": (i, n, dealt[i][n - 1]) for n in repeats for i, task in enumerate(tasks)}
+
+    def _derived(self, variants: list[Variant], options: dict[str, Any], **changes: Any) -> Benchmark:
+        """It is built already, and keeps from its runs all that the user's benchmark does."""
+        own = self._benchmark
+        options = {"baseline": None, "baseline_runs": 0, "max_cost": None} | options
+        file = own.file.model_copy(
+            update={"build": [], "options": own.file.options.model_copy(update=options)}
+        )
+        results = own.results if own.folder.is_relative_to(own.output) else own.output
+        variants = [variant.model_copy(update={"baseline": None}) for variant in variants]
+        withheld = [*own.withheld, own.path, results]
+        return replace(own, file=file, variants=variants, withheld=withheld, notes=[], **changes)
+
+    def _mixed_benchmark(self) -> Benchmark:
+        """Its store stands apart, since a borrowed run would not have taken turns with the others."""
+        own, design = self._benchmark, self._design
+        distinct = dict.fromkeys(tuple(mix) for _, _, mix in design.values())
+        agents = {
+            mix: self._set_up.agent(list(compress(self.parts, mix)), self._folder / str(number))
+            for number, mix in enumerate(distinct)
+        }
+        output = own.results / "ablation" / task_name(self.variant.name).replace("/", "-").strip(".")
+        return self._derived(
+            [self.variant],
+            {"run_count": 1, "stop_early": False, "output_dir": str(output)},
+            tasks=[
+                own.tasks[index].model_copy(update={"name": name}) for name, (index, _, _) in design.items()
+            ],
+            task_places=[own.task_places[index] for index, _, _ in design.values()],
+            agents={name: agents[tuple(mix)] for name, (_, _, mix) in design.items()},
+        )
+
+    def preview(self) -> Preview:
+        return api.plan(self._mixed, **self._options)
+
+    @property
+    def price(self) -> float | None:
+        """Of one run, from the variant's stored ones."""
+        return Further(self._stored).price(self.variant.name)
+
+    @property
+    def confirming_runs(self) -> int:
+        """For each task and side, at most."""
+        return ceil(self._runs / 2)
+
+    @property
+    def strays(self) -> list[str]:
+        """What rules give as their `part`, and this variant lacks."""
+        named = dict.fromkeys(rule.part for rule in self._stored.rules if rule.part)
+        return [name for name in named if not any(part.is_named(name) for part in self.parts)]
+
+    def run(self) -> Ablation:
+        summary = api.run(self._mixed, max_cost=self.cap, **self._options)
+        tasks, runs = self._benchmark.tasks, []
+        for run in summary.runs:
+            index, repeat, mix = self._design[run.task]
+            runs.append((run.model_copy(update={"task": tasks[index].name, "repeat": repeat}), mix))
+        whole = replace(
+            self._stored, variants=[v for v in self._stored.variants if v.name == self.variant.name]
+        )
+        found = Ablation(
+            benchmark=self._benchmark.name,
+            variant=self.variant.name,
+            margin=self.margin,
+            runs=summary.counts.scored,
+            unfinished=len(runs) - summary.counts.scored,
+            parts=findings(whole, self.parts, runs, self.margin),
+            notes=_warnings(summary),
+            spent_now=summary.spent_now,
+            report=self._page_of(summary),
+            exit_code=summary.exit_code,
+        )
+        if any(
+            e.metric == "overall" and e.verdict == "withheld" for part in found.parts for e in part.effects
+        ):
+            found.exit_code = INCOMPLETE
+        self._write(found)  # an interrupt may come while it confirms
+        kept = [part for part, each in zip(self.parts, found.parts, strict=True) if each.advice != "cut"]
+        if len(kept) < len(self.parts) and not summary.counts.pending:
+            self._confirm(found, kept, self._left_after(summary))
+            self._write(found)
+        return found
+
+    def _left_after(self, summary: Summary) -> float | None:
+        """Nothing, unless there is room for each side's first run, which starts before its price is known."""
+        if self.cap is None:
+            return None
+        left = self.cap - ((summary.spent_now.agents + summary.spent_now.judges).dollars or 0)
+        dearest = max((run.cost or 0) + (run.judge_cost or 0) for run in summary.runs)
+        return left if left >= 2 * dearest else 0
+
+    def _confirm(self, found: Ablation, kept: Collection[Part], cap: float | None) -> None:
+        """An effect is a mean over half-present set-ups, and one part may have stood in for another."""
+        own, agent = self._benchmark, self._set_up.agent(kept, self._folder / "trimmed")
+        files = sorted(path for path in (self._folder / "trimmed").rglob("*") if path.is_file())
+        # Named by content, so that a later ablation rewrites no file that the user has taken up.
+        folder = own.results / "trimmed" / digest(b"\0".join(map(Path.read_bytes, files)))[:8]
+        file = (
+            self._set_up.write(kept, folder)
+            if not folder.exists()
+            else folder / Path(agent.instructions or "").name
+        )
+        trimmed = self.variant.model_copy(update={"name": f"{self.variant.name}-trimmed", "agent": agent})
+        options = {"run_count": self.confirming_runs, "stop_early": True, "margin": self.margin}
+        path = own.path.with_name(f"{own.name}-trimmed.bench.json")
+        summary = api.run(
+            self._derived([self.variant, trimmed], options, path=path), max_cost=cap, **self._options
+        )
+        found.trimmed = Confirmation(
+            instructions=os.path.relpath(file, own.results) if agent.instructions and file else None,
+            verdict=summary.verdict,
+            headline=summary.headline,
+            report=self._page_of(summary),
+        )
+        before, now = found.spent_now, summary.spent_now
+        found.spent_now = Bill(agents=before.agents + now.agents, judges=before.judges + now.judges)
+        found.notes += _warnings(summary)
+        found.exit_code = found.exit_code or summary.exit_code
+
+    def _page_of(self, summary: Summary) -> str:
+        return os.path.relpath(Path(summary.folder or "", PAGE), self.store.folder)
+
+    def _write(self, found: Ablation) -> None:
+        self.store.write_report(FILE, found.model_dump_json(indent=1) + "\n")
+
+
+def _warnings(summary: Summary) -> list[str]:
+    mild = {remark.text for remark in summary.remarks if not remark.warns}
+    return [note for note in summary.notes if note not in mild]
+
+
+@contextlib.contextmanager
+def study(
+    benchmark: api.Source,
+    *,
+    variant: str | None = None,
+    runs: int = RUNS,
+    max_cost: float | None = None,
+    **options: Any,
+) -> Iterator[Study]:
+    """`options` are those of `run` that choose no runs, such as `jobs` and `sandbox`. It starts no agent."""
+    loaded = api.load(benchmark)
+    chosen = _chosen(loaded, variant)
+    with api.opened(loaded, max_cost=max_cost, **options) as plan, tempfile.TemporaryDirectory() as folder:
+        yield Study(plan, chosen, runs, Path(folder), options)

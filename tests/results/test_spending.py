@@ -1,0 +1,49 @@
+import json
+import re
+from datetime import UTC, datetime, timedelta
+
+PAID = 'echo "{\\"input\\": 1000000}" > $AGENT_USAGE_FILE; '
+
+
+def priced(project, variants, **options):
+    variants = [{"name": name, "query": PAID + query} for name, query in variants.items()]
+    project.benchmark(None, variants=variants, agent={"costPerMillionTokens": 2}, options=options)
+
+
+def test_more_runs_and_a_budget_both_say_what_the_command_would_start(project):
+    often, seldom = (f"test $REPEAT -gt {n} || touch out.txt" for n in (3, 1))
+    priced(project, {"a": often, "b": seldom, "c": f"{seldom}; true"}, runCount=4, baselineRuns=5)
+    guess = project.cli("plan", "b", "--budget", "15")
+    assert "buys runCount 10: 30 new runs" in guess and "assumes $0.50 a run" in guess and "prior" in guess
+
+    assert project.run() == 13
+    found = project.summary["comparisons"][0]
+    planned = project.cli("plan", "b", "--runs", found["runCountNeeded"])
+    assert f"{found['moreRuns']} to run" in planned and f"${found['moreDollars']:.2f}" in planned
+
+    offer = project.cli("plan", "b", "--budget", "99")
+    assert "buys runCount 20: 47 new runs, for about $94.00" in offer and "assumes" not in offer
+    drops = [
+        float(re.search(r"Overall of ([\d.]+)", text)[1])
+        for text in (offer, project.cli("plan", "b", "--budget", "999"))
+    ]
+    assert 1 > drops[0] > 2 * drops[1] > 0
+
+
+def test_a_stored_baseline_serves_later_variants_until_it_is_too_old(project):
+    priced(project, {"a": "touch out.txt"}, runCount=2, baselineRuns=12)
+    assert project.run() == 12
+    priced(project, {"a": "touch out.txt", "b": "true"}, runCount=2, baselineRuns=12)
+    assert project.run("--fail-on", "worse", code=3) == 2
+    assert project.summary["gate"] == "The gate failed: b is worse on Overall."
+
+    for row in project.summary["runs"][:3]:
+        file = project.results / row["dir"] / "agent.json"
+        record = json.loads(file.read_text())
+        record["workspace"]["started"] = (datetime.now(UTC) - timedelta(31)).isoformat()
+        file.write_text(json.dumps(record))
+    assert project.run(code=1) == 0
+    assert "redoes the 3 older runs for about $6.00" in project.summary["comparisons"][0]["reason"]
+    assert project.summary["decision"] is None
+    assert project.run("--rerun", "stale") == 3
+    assert project.summary["decision"]["variant"] == "a"
