@@ -27,7 +27,7 @@ class Pair:
     """Lists of two hold the variant's side, then the baseline's."""
 
     def __init__(self, results: Results, infos: Sequence[VariantInfo], sides: Sequence[list[Result]]) -> None:
-        self.options, self._all_runs = results.options, results.runs
+        self.options, self._results = results.options, results
         self.variant, self.baseline = infos
         our_runs, their_runs = (
             {(run.key, run.todays_fingerprint, run.score_hash) for run in side if run.repeat == 1}
@@ -99,14 +99,16 @@ class Pair:
         return None
 
     def _age_clash(self) -> str | None:
-        days, most = days_apart(self.scored), self.options.max_age
+        days, most = (
+            days_apart(*([r.attempt.started for r in side if r.attempt] for side in self.scored)),
+            self.options.max_age,
+        )
         if days <= most:
             return None
-        old = {
-            r.key: r
-            for r in self._all_runs
-            if r.agent and r.attempt and is_older_than(r.attempt.started, most)
-        }
+        baseline = self.baseline.name
+        names = {info.name for info in self._results.variants if baseline in (info.name, info.baseline)}
+        runs = (run for run in self._results.runs if run.variant in names and run.agent)
+        old = {run.key: run for run in runs if run.attempt and is_older_than(run.attempt.started, most)}
         apart = f"its runs and the baseline's are up to {whole(days)} days apart, and maxAge is {most:g}"
         return f"{apart}; {_redoing(list(old.values()))}"
 

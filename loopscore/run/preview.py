@@ -22,7 +22,7 @@ from loopscore.run.budget import Payer
 from loopscore.run.keeping import readable_inputs
 from loopscore.run.machine import Machine
 from loopscore.store import SUMMARY, Attempt, fingerprint_in
-from loopscore.text import listing
+from loopscore.text import listing, plural
 
 REASONS = {
     "retry": "the last attempt did not finish",
@@ -99,9 +99,15 @@ def preview(ledger: Ledger, machine: Machine, budget: float | None = None) -> Pr
 
 
 def _left_stale(ledger: Ledger) -> str | None:
-    if ledger.plan.choices.rerun == "stale" or not any(map(ledger.stale_inputs, ledger.runs)):
+    if ledger.plan.choices.rerun == "stale":
         return None
-    return why_stale(results_of(ledger).runs)
+    if any(map(ledger.stale_inputs, ledger.runs)):
+        return why_stale(results_of(ledger).runs)
+    counted = ((run, ledger.standing(run).counted) for run in ledger.selected)
+    if old := sum(ledger.ageing.is_too_old(run, attempt) for run, attempt in counted if attempt):
+        stored = f"{plural(old, 'stored run')} older than maxAge"
+        return f"The verdict would be withheld: newer runs would meet {stored}, which --rerun stale redoes"
+    return None
 
 
 def _obstacles(machine: Machine, plan: Plan, works: Sequence[Work]) -> list[str]:

@@ -33,17 +33,26 @@ def test_more_runs_and_a_budget_both_say_what_the_command_would_start(project):
 def test_a_stored_baseline_serves_later_variants_until_it_is_too_old(project):
     priced(project, {"a": "touch out.txt"}, runCount=2, baselineRuns=12)
     assert project.run() == 12
-    priced(project, {"a": "touch out.txt", "b": "true"}, runCount=2, baselineRuns=12)
+    both = {"a": "touch out.txt", "b": "true"}
+    priced(project, both, runCount=2, baselineRuns=12)
     assert project.run("--fail-on", "worse", code=3) == 2
     assert project.summary["gate"] == "The gate failed: b is worse on Overall."
 
-    for row in project.summary["runs"][:3]:
-        file = project.results / row["dir"] / "agent.json"
-        record = json.loads(file.read_text())
-        record["workspace"]["started"] = (datetime.now(UTC) - timedelta(31)).isoformat()
-        file.write_text(json.dumps(record))
+    def age(rows):
+        for file in (project.results / row["dir"] / "agent.json" for row in rows):
+            record = json.loads(file.read_text())
+            record["workspace"]["started"] = (datetime.now(UTC) - timedelta(31)).isoformat()
+            file.write_text(json.dumps(record))
+
+    age(project.summary["runs"][:3])
     assert project.run(code=1) == 0
     assert "redoes the 3 older runs for about $6.00" in project.summary["comparisons"][0]["reason"]
     assert project.summary["decision"] is None
     assert project.run("--rerun", "stale") == 3
     assert project.summary["decision"]["variant"] == "a"
+
+    age(project.summary["runs"])
+    assert project.run("--rerun", "stale") == 0  # old, but not apart
+    priced(project, both | {"b": "echo edited"}, runCount=2, baselineRuns=12)
+    assert "12 stored runs older than maxAge" in project.cli("plan", "b")
+    assert "14 to run" in project.cli("plan", "b", "--rerun", "stale")
