@@ -60,10 +60,10 @@ def load(benchmark: Source, *, name: str = "benchmark", folder: str | os.PathLik
     return read_benchmark(Document(benchmark, name), Path(folder, f"{name}.bench.json"), KINDS)
 
 
-def plan(benchmark: Source, **options: Any) -> Preview:
+def plan(benchmark: Source, *, budget: float | None = None, **options: Any) -> Preview:
     """What `run` would do. It starts no agent and stores nothing."""
     with opened(benchmark, **options) as made, Machine.of(made) as machine:
-        return preview(Ledger(made, machine.version_of), machine)
+        return preview(Ledger(made, machine.version_of), machine, budget)
 
 
 def run(benchmark: Source, **options: Any) -> Summary:

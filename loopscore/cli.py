@@ -3,8 +3,10 @@
 import click
 
 from loopscore import __version__
+from loopscore.commands.ablate import ablate
 from loopscore.commands.clean import clean
 from loopscore.commands.comment import comment
+from loopscore.commands.history import history
 from loopscore.commands.init import init
 from loopscore.commands.mine import mine
 from loopscore.commands.plan import plan
@@ -18,7 +20,22 @@ from loopscore.commands.why import why
 
 
 @click.group(
-    commands=[run, plan, report, show, why, verify, scoreboard, clean, init, questions, mine, comment],
+    commands=[
+        run,
+        plan,
+        report,
+        show,
+        why,
+        history,
+        ablate,
+        verify,
+        scoreboard,
+        clean,
+        init,
+        questions,
+        mine,
+        comment,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="loopscore")

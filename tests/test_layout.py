@@ -8,7 +8,7 @@ from project import ROOT
 SOURCE = ROOT / "loopscore"
 # A module imports only from its own row and those before it. Top-level files that are not named come first.
 ROWS = ["records store migrations", "spec", "environments", "agents", "measures", "sources", "plan", "stats"]
-ROWS += ["results", "views", "run", "api", "authoring", "github", "commands", "cli dodo __main__"]
+ROWS += ["results", "views", "run", "api", "ablation authoring", "github", "commands", "cli dodo __main__"]
 TREES = {
     path.relative_to(SOURCE): ast.parse(path.read_text())
     for path in SOURCE.rglob("*.py")

@@ -125,14 +125,16 @@ class CaseMaker:
         was, _ = former.with_former_digests(measure.decisive(before), resolver.former_digests)
         return PlannedMeasure(measure, inputs, decisive, named, was if was != decisive else None)
 
-    def _plan_agent(self, index: int, laid_down: frozenset[str]) -> PlannedAgent:
+    def _plan_agent(self, index: int, laid_down: frozenset[str], task: str | None) -> PlannedAgent:
         variant = self._variants[index]
         resolver = variant.resolver
-        return planned_agent(variant.spec.agent, resolver, self._reach(resolver), variant.place, laid_down)
+        agent = resolver.benchmark.agents[task] if task else variant.spec.agent
+        return planned_agent(agent, resolver, self._reach(resolver), variant.place, laid_down)
 
     def _agent_on(self, task: PlannedTask, index: int, setup: Overlay) -> PlannedAgent:
         variant = self._variants[index]
-        planned = self._agent(index, _destinations(variant.spec, task.spec))
+        own = task.spec.name if task.spec.name in variant.resolver.benchmark.agents else None
+        planned = self._agent(index, _destinations(variant.spec, task.spec), own)
         agent = with_imports(
             planned.setup, task.checkout, [task.setup, setup], variant.resolver, variant.place
         )
@@ -150,6 +152,8 @@ class CaseMaker:
         agents = [self._agent_on(task, n, setup) for n, setup in enumerate(setups)]
         overlays = [[setup, agent.setup.context] for setup, agent in zip(setups, agents, strict=True)]
         files = _not_in_all([setup.contents() | context.contents() for setup, context in overlays])
+        if self._resolver.benchmark.agents:  # then its instructions tell a judge which mix a run had
+            files = [context.contents() for _, context in overlays]
         removals = _not_in_all([set(setup.removals) for setup in setups])
         prompts = [
             "\n".join([*self._in_all(lambda variant: variant.query), *task.spec.query]),

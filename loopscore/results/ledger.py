@@ -14,7 +14,7 @@ from loopscore.results.payments import cramped_by_cost, had_too_little
 from loopscore.results.sharing import Shelf, best_loan, folded, stored_fingerprints
 from loopscore.results.staleness import untracked_in_0_3, what_changed
 from loopscore.results.standing import Standing, passed, stand
-from loopscore.results.timing import is_older_than
+from loopscore.results.timing import Ageing
 from loopscore.results.upgrading import Upgrade, is_of_0_3
 from loopscore.store import UNSTARTED, Attempt, Store, key_of, unique_name
 
@@ -47,6 +47,7 @@ class Ledger:
         self._failed: dict[str, str] = {}
         self._limits: dict[str, float] = {}
         self._cramped: dict[str, float] = {}
+        self.ageing = Ageing(plan, lambda: ((run, self.standing(run).counted) for run in self.runs))
         self._last_name = ""
         self._only: str | None = None
         self._shelf = Shelf(self.store)
@@ -116,7 +117,8 @@ class Ledger:
             unstarted = standing.latest if standing.latest and UNSTARTED in standing.latest.files else None
             is_stale = standing.owed == "new" and run.label in self._outdated
             return Work(run, unstarted, "stale" if is_stale else standing.owed)
-        if self._is_stale(run, standing.counted):
+        is_too_old = self.plan.choices.rerun == "stale" and self.ageing.is_too_old(run, standing.counted)
+        if is_too_old or self._is_stale(run, standing.counted):
             return Work(run, None, "stale")
         for attempt in standing.finished:
             if not attempt.score(run.case.score_hash):
@@ -145,6 +147,7 @@ class Ledger:
                 self._lenders[store.name].keys.add(run.key)
         self._attempts.pop(run.key, None)
         self._standings.pop(run.key, None)
+        self.ageing.is_current = False
 
     def _place_runs(self) -> None:
         self._outdated: dict[
@@ -249,7 +252,7 @@ class Ledger:
     def _is_stale(self, run: Run, attempt: Attempt) -> bool:
         if self.plan.choices.rerun != "stale" or not attempt.agent:
             return False
-        if what_changed(run.case, attempt, {}) or is_older_than(attempt.started, self.plan.options.max_age):
+        if what_changed(run.case, attempt, {}):
             return True
         if not attempt.agent.version:
             return False

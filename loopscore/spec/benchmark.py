@@ -1,8 +1,8 @@
 """A benchmark file, loaded: valid, with defaults merged and every name checked."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from loopscore.errors import BadInput
 from loopscore.spec.discovery import name_of
 from loopscore.spec.document import Document, Place
 from loopscore.spec.merging import complete_prices, with_defaults
-from loopscore.spec.models import BenchmarkFile, Kinds, Task, Variant
+from loopscore.spec.models import Agent, BenchmarkFile, Kinds, Task, Variant
 from loopscore.spec.sourcing import supplied
 from loopscore.spec.validation import validate
 from loopscore.text import suggest
@@ -26,6 +26,9 @@ class Benchmark:
     task_places: list[Place]  # a source's tasks all stand at its entry
     withheld: list[Path]  # what its sources keep from every run
     notes: list[str]  # what they have to say
+    agents: Mapping[str, Agent] = field(
+        default_factory=dict
+    )  # by task, in place of the variant's: for ablate
 
     @property
     def name(self) -> str:

@@ -11,7 +11,7 @@ PROSE_COLUMNS = ("Server's tools", "Missed", "Ahead on", "Behind on", "Level on"
 TEXT_COLUMNS = {
     *NAMING_COLUMNS,
     *PROSE_COLUMNS,
-    *("Agent", "Model", "Baseline", "Verdict", "Tool", "Host", "Date", "Commit", "Choice"),
+    *("Agent", "Model", "Baseline", "Verdict", "Tool", "Host", "Date", "Commit", "Choice", "Kind", "Advice"),
 }
 
 
