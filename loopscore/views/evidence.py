@@ -114,7 +114,7 @@ def _facts(attempt: Attempt) -> Iterator[tuple[str, str | None]]:
 
 
 def _evidence(run: Result, attempt: Attempt, room: Room) -> dict[str, Any]:
-    """It rests on the attempt's files alone, so that `_id` can stand for it."""
+    """It may rest only on what `_id` covers."""
     used = run.tokens
     return {
         "failure": failure(run),
@@ -139,7 +139,20 @@ def _pack(evidence: dict[str, Any]) -> str:
 
 def _id(run: Result, attempt: Attempt, room: Room, edition: str) -> str:
     """An attempt's files are added and never rewritten, so their names say what they hold."""
-    return digest(repr((edition, room, attempt.key, attempt.name, attempt.files, run.score_hash, run.status)))
+    return digest(
+        repr(
+            (
+                edition,
+                room,
+                attempt.key,
+                attempt.name,
+                attempt.files,
+                run.score_hash,
+                run.status,
+                bool(run.tokens),
+            )
+        )
+    )
 
 
 def packed(runs: Sequence[Result], earlier: Mapping[str, str], edition: str) -> dict[str, Packed]:

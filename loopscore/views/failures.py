@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from itertools import chain
 
 from loopscore.assertions import cut, failing_lines
+from loopscore.figures import seconds
 from loopscore.measures import details_of
-from loopscore.records import Scored
+from loopscore.records import AgentRecord, Scored
 from loopscore.results.rows import Result
 from loopscore.store import Attempt
 from loopscore.text import clipped, listing, one_line, printable
@@ -28,15 +29,22 @@ def _shortfalls(run: Result) -> Iterator[str]:
         yield f"Broke the required rule {listing(broken, 3)}."
 
 
+def _over_its_limit(agent: AgentRecord, counted_seconds: float, message: str) -> str:
+    """A run that finished can be past a limit that was lowered since."""
+    if agent.conversation.status == "timeout":
+        return f"Stopped. {message}" if message else f"Stopped at the {agent.limit:g} s limit."
+    if agent.conversation.seconds > counted_seconds:
+        return f"It took {seconds(agent.conversation.seconds)} s, past the {counted_seconds:g} s limit."
+    return "It cost more than maxCostPerRun allows."
+
+
 def reason(run: Result) -> str:
     """Empty for a run that passed."""
     message = one_line(run.message or "", 500)
     if run.passed:
         return ""
     if run.status == "timeout" and run.agent:
-        is_past_a_newer_limit = run.agent.conversation.status != "timeout"
-        limit = run.seconds if is_past_a_newer_limit else run.agent.limit
-        return f"Stopped: {message}" if message else f"Stopped at the {limit:g} s limit."
+        return _over_its_limit(run.agent, run.seconds or 0, message)
     if run.status == "crashed":
         return f"The agent crashed: {message or 'it gave no reason.'}"
     if run.status == "error":

@@ -8,8 +8,6 @@ from loopscore.results.models import Decision, Remark, Summary
 from loopscore.views import cells, grids, tables
 from loopscore.views.table import Table
 
-NOT_LUCK = "This is unlikely to be luck."
-
 
 @dataclass(frozen=True)
 class Opening:
@@ -32,8 +30,9 @@ def _certainty(summary: Summary, decision: Decision) -> str:
             on_overall.values(), key=lambda each: (each.verdict != "unchanged", each.difference or 0)
         )
         return wording.sentence([each for each in summary.comparisons if each.variant == closest.variant])
-    is_better = on_overall[decision.variant].verdict == "better"
-    return f"{NOT_LUCK} {decision.certainty}" if is_better else decision.certainty
+    if on_overall[decision.variant].verdict != "better":
+        return decision.certainty
+    return f"The lead of {decision.variant} is unlikely to be luck. {decision.certainty}"
 
 
 def opening(summary: Summary) -> Opening:

@@ -8,7 +8,7 @@ from loopscore.figures import ESTIMATED, UNKNOWN, number, percent, signed
 from loopscore.measures.grading import Grade
 from loopscore.results import wording
 from loopscore.results.metrics import metric
-from loopscore.results.models import Comparison, Figures, Summary
+from loopscore.results.models import Comparison, Figures, Summary, VariantSummary
 from loopscore.text import listing, plural
 from loopscore.views import cells
 from loopscore.views.cells import FigureCells, on_metric, variant_cell
@@ -225,12 +225,17 @@ def habits(summary: Summary) -> Table:
     return Table("What the passing runs did", rows, ["A habit that goes with passing need not be its cause."])
 
 
+def _failed(variant: VariantSummary, tool: str) -> str:
+    count = variant.failed_mcp_calls.get(tool)
+    return f"{count:,} failed" if count else ""
+
+
 def mcp_calls(summary: Summary) -> Table:
     rows: list[Row] = [
         {
             "Variant": variant_cell(variant.name, tool=tool),
             "Tool": tool,
-            "Calls": f"{count:,}",
+            "Calls": Cell(f"{count:,}", _failed(variant, tool)),
             "Per run": number(count / variant.runs, 1),
         }
         for variant in summary.variants

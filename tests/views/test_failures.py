@@ -46,7 +46,9 @@ def test_a_run_says_why_it_did_not_pass(given, sentence):
 
 def test_a_run_past_a_limit_that_was_lowered_since_names_that_limit():
     late = run("a", "main", 1, 0, seconds=20).model_copy(update={"status": "timeout", "seconds": 6})
-    assert reason(late) == "Stopped at the 6 s limit."
+    assert reason(late) == "It took 20.0 s, past the 6 s limit."
+    dear = run("a", "main", 1, 0).model_copy(update={"status": "timeout"})
+    assert reason(dear) == "It cost more than maxCostPerRun allows."
 
 
 def test_an_assertion_in_the_middle_of_a_flood_is_stored_and_reported(project):

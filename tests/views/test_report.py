@@ -65,7 +65,7 @@ def test_the_summary_opens_with_the_decision_and_marks_the_baseline_and_the_choi
     texts = reported(runs("plain", [0] * 8) + runs("terse", [1] * 8))
     assert texts["summary.md"].startswith("Use terse: it passes 100% against 0%")
     assert texts["terminal"].splitlines()[1].startswith("Use terse: it passes 100% against 0%")
-    assert says(texts, "This is unlikely to be luck.")
+    assert says(texts, "The lead of terse is unlikely to be luck.")
     assert "| plain (baseline) | 0% |  | $0.010 | – |" in texts["summary.md"]
     assert "| terse (choice) | 100% | better | $0.010 | $0.010 |" in texts["summary.md"]
     columns = "Agent | Variant | Model | Overall | LLM Judge | Checks | Time (s) | Tokens | Lines | Est. cost"
@@ -240,6 +240,13 @@ def test_questions_servers_and_skills_are_in_every_report(reported):
     assert "| indexed | control | callers | none | 1 task |" in texts["summary.md"]
     assert "| Total | control | 0/2 | 25% | 100% | 50% | 25% | 1,000 | 10.0 |" in texts["summary.md"]
     assert max(map(len, texts["terminal"].splitlines()[:-1])) <= 80  # the last is a path, which stays whole
+
+
+def test_failed_calls_stand_beside_the_calls_of_a_server(reported):
+    made = run("a", "main", 1, 1, tool_calls={"index/find": 3, "index/list": 1})
+    made.agent.conversation.failed_calls = {"index/find": 2}
+    text = reported([made])["summary.md"]
+    assert "| index/find | 3 (2 failed) |" in text and "| index/list | 1 |" in text
 
 
 def test_against_a_ref_shows_unchanged_new_and_age_and_counts_shared_runs_once(reported):
