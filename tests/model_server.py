@@ -106,7 +106,8 @@ class Request:
     def step(self):
         """How many replies this conversation has had."""
         return sum(
-            message.get("role") in ("assistant", "model") or message.get("type") == "function_call"
+            message.get("role") in ("assistant", "model")
+            or message.get("type") in ("function_call", "custom_tool_call")
             for message in self.messages
         )
 
@@ -211,6 +212,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _offered(reply, request):
     """The reply in terms of the request's tools. A call of one that is not offered goes out as it is."""
+    if isinstance(reply, Shell) and "input" in request.body and not request.tools:
+        # Codex gives its newer models one tool, which runs JavaScript.
+        return Call("exec", f"text(await tools.exec_command({json.dumps({'cmd': reply.command})}))")
     if isinstance(reply, Shell):
         tool = next((name for name in request.tools if name in SHELL_TOOLS), "bash")
         described = {} if tool == "exec_command" else {"description": "Run a command"}
@@ -272,6 +276,13 @@ def _responses(request, reply, tokens, n):
     if isinstance(reply, Say):
         content = [{"type": "output_text", "text": reply.text, "annotations": []}]
         item |= {"type": "message", "role": "assistant", "content": content}
+    elif isinstance(reply.arguments, str):
+        item |= {
+            "type": "custom_tool_call",
+            "call_id": f"call_{n}",
+            "name": reply.tool,
+            "input": reply.arguments,
+        }
     else:
         item |= {"type": "function_call", "call_id": f"call_{n}", "name": reply.tool}
         item |= {"arguments": json.dumps(reply.arguments), "namespace": request.tools.get(reply.tool)}

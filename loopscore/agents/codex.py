@@ -4,7 +4,7 @@ import contextlib
 import re
 import shlex
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -172,9 +172,10 @@ class Codex(Adapter):
     def on_end(self) -> None:
         """stdout has no times, no subagents and no call that Codex turned down."""
         steps = self.reading.steps.prompts()
+        earlier: set[object] = set()
         for path, events in self._sessions.each():
             is_main = path.stem.endswith(str(self.reading.session))
-            self._read_thread(steps, events, None if is_main else path.stem[-36:])
+            self._read_thread(steps, _unseen(events, earlier), None if is_main else path.stem[-36:])
         self.reading.prefer(steps)
         calls = [step for step in steps.kept if step.tool]
         if calls and calls[-1].failed and GUARD in str(calls[-1].output):
@@ -183,7 +184,7 @@ class Codex(Adapter):
     def _read_thread(self, steps: Steps, events: Iterable[Any], subagent: str | None) -> None:
         request = object()  # its tokens come after its first step
         shown: set[object] = set()
-        for event in filter(None, events):
+        for event in events:
             origin = Origin(event.get("timestamp"), subagent, request)
             match event.get("type"), event.get("payload"):
                 case "token_usage_record", {"response_id": str(counted)}:
@@ -228,6 +229,17 @@ class Codex(Adapter):
             steps.returned(key, output, item.get("status") in ("failed", "declined"))
         if item.get("status") == "declined":
             self.denied(kind)
+
+
+def _unseen(events: Iterable[Any], earlier: set[object]) -> Iterator[Any]:
+    """A subagent's file may begin with a copy of its parent's."""
+    own = set()
+    for event in filter(None, events):
+        key = event["payload"].get("id") if event.get("type") == "response_item" else None
+        own.add(key)
+        if key is None or key not in earlier:
+            yield event
+    earlier |= own
 
 
 def _tool_and_arguments(call: Any) -> tuple[str, Any]:

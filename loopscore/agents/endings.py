@@ -83,8 +83,10 @@ def _trouble_of_failure(adapter: Adapter, ended: Exit, said: str) -> Trouble | N
 def _advised(adapter: Adapter, trouble: Trouble | None) -> Trouble | None:
     if trouble is None:
         return None
-    advice = ADVICE[trouble.cause].format(login=adapter.login_advice)
-    return Trouble(trouble.cause, f"{adapter.job.agent.executable} {advice} It said: {trouble.message}")
+    has_answered = trouble.cause == "model" and adapter.reading.spent  # so it exists
+    cause = "outage" if has_answered else trouble.cause
+    advice = ADVICE[cause].format(login=adapter.login_advice)
+    return Trouble(cause, f"{adapter.job.agent.executable} {advice} It said: {trouble.message}")
 
 
 def _outcome(

@@ -106,8 +106,6 @@ class Reading:
         """A request failed, and the CLI may try again."""
         self.stalls += 1
         cause = diagnose(message[:STEP_LIMIT]) or otherwise
-        if cause == "model" and self.spent:
-            cause = "outage"  # it has answered, so it exists
         self.trouble = Trouble(cause, clipped(message, STEP_LIMIT))
 
     def fail(self, message: str, *, agents_own: bool = False) -> None:

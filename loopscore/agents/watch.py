@@ -58,8 +58,8 @@ class Watch:
         # Only just after a failure is it certain that no request is being answered.
         if reading.failure or not has_just_failed or reading.stalls < FEWEST_STALLS:
             return False
-        unpaid_and_slow = not reading.spent and now - self._stalled_since >= PATIENCE_SECONDS
-        return reading.trouble.cause in ("login", "model") or unpaid_and_slow
+        is_lost = reading.trouble.cause == "model" or now - self._stalled_since >= PATIENCE_SECONDS
+        return reading.trouble.cause == "login" or (is_lost and not reading.spent)
 
     def _only_serves(self, log: Log) -> bool:
         """A job left in the background wakes the agent when it ends. One that sits idle is a server."""

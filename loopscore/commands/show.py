@@ -31,7 +31,7 @@ from loopscore.text import one_line, plural
 @click.option("--atif", is_flag=True, help="Print the run as an ATIF trajectory.")
 @click.option("--checkout", type=Path, metavar="DIR", help="Restore the run's workspace here.")
 @click.option("--rescore", is_flag=True, help="Run its checks again and print how they went. Stores nothing.")
-@options("runs", "model", "against")
+@options("runs", "model", "against", "sandbox")
 def show(
     file: Path, name: str | None, atif: bool, checkout: Path | None, rescore: bool, **choices: Any
 ) -> None:
@@ -105,6 +105,9 @@ def _overview(run: StoredRun) -> Iterator[str]:
         yield f"{conversation.seconds:.1f} s, {used}, {price}" + (
             f", {conversation.model}" if conversation.model else ""
         )
+        if hosts := attempt.agent.hosts:
+            groups = {"Reached": hosts.reached, "Refused": hosts.refused}
+            yield from (f"{title}: {', '.join(names)}" for title, names in groups.items() if names)
     yield os.path.relpath(attempt.folder)
 
 

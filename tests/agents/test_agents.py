@@ -3,6 +3,8 @@
 import json
 import os
 import resource
+import shlex
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -15,6 +17,7 @@ from loopscore.agents import conversation, output, preflight
 from loopscore.agents.faults import diagnose
 from loopscore.agents.job import AgentError
 from loopscore.agents.login import Login
+from loopscore.environments.workspace import Workspace
 from loopscore.errors import BadInput
 from loopscore.records import Conversation, Tokens
 from loopscore.spec.models import Agent
@@ -183,6 +186,54 @@ def test_outside_causes_are_told_from_the_agents_own(message, cause):
     assert diagnose(message) == cause
 
 
+def recovered(root, cli, events, code="0"):
+    job = make_job(root, {"type": cli}, git=False)
+    text = "\n".join(map(json.dumps, events))
+    write(job.scratch, {"turn-1.in": "", "turn-1.out": text, "turn-1.err": text, "turn-1.exit": code})
+    return conversation.recover(job)
+
+
+def test_opencodes_answer_stands_when_it_compacts_afterwards_and_asks_again(tmp_path):
+    def reply(text):
+        finish = {"type": "step_finish", "part": {"id": text, "reason": "stop"}}
+        return [{"type": "text", "part": {"text": text}}, finish]
+
+    go_on = {
+        "type": "text",
+        "part": {"text": "Go on.", "synthetic": True, "metadata": {"compaction_continue": True}},
+    }
+    outcome = recovered(tmp_path, "opencode", [*reply("42"), *reply("Summary."), go_on, *reply("No more.")])
+    assert outcome.conversation.answer == "42"
+    assert [step.kind for step in outcome.transcript.steps] == [
+        "user",
+        "assistant",
+        "compaction",
+        "assistant",
+    ]
+
+
+def test_runs_take_turns_while_their_login_is_about_to_expire(tmp_path):
+    """The stand-in takes a while to renew it, as a CLI does."""
+    login = {"claudeAiOauth": {"refreshToken": "old", "expiresAt": 1000}}
+    events = [EVENTS["claude"][1], {"type": "result"}]
+    script = f"""#!/bin/sh
+        file=$CLAUDE_CONFIG_DIR/.credentials.json
+        if grep -q old $file; then touch renewed; sleep 1; sed -i 's/old/new/; s/1000/{2**42}/' $file; fi
+        printf '%s\\n' {shlex.join(map(json.dumps, events))}"""
+    write(tmp_path, {"home/.claude/.credentials.json": json.dumps(login), "cli": script})
+    (tmp_path / "cli").chmod(0o755)
+    first = make_job(tmp_path, {"type": "claude", "cmd": str(tmp_path / "cli")}, git=False, confined=False)
+    folders = [tmp_path / name for name in "abc"]
+    for folder in folders:
+        (folder / "work").mkdir(parents=True)
+    with ThreadPoolExecutor() as pool:
+        jobs = [replace(first, workspace=Workspace(folder / "work"), scratch=folder) for folder in folders]
+        assert {outcome.conversation.status for outcome in pool.map(conversation.converse, jobs)} == {
+            "completed"
+        }
+    assert len(list(tmp_path.glob("*/work/renewed"))) == 1
+
+
 def logins(root, content):
     write(root, {"user/auth.json": json.dumps(content)})
     runs = [Login(root / "user/auth.json", root / name / "auth.json") for name in "ab"]
@@ -306,13 +357,9 @@ def damaged(value):
 def test_any_output_gives_a_storable_outcome_or_an_agent_error(cli, tmp_path_factory, data):
     root = tmp_path_factory.getbasetemp() / cli / "root"
     root.mkdir(parents=True, exist_ok=True)
-    job = make_job(root, {"type": cli}, git=False)
     events = data.draw(st.lists(st.one_of(*map(damaged, EVENTS[cli])), max_size=6))
-    code = data.draw(st.sampled_from(["0", "1", "145", "timeout"]))
-    text = "\n".join(map(json.dumps, events))
-    write(job.scratch, {"turn-1.in": "", "turn-1.out": text, "turn-1.err": text, "turn-1.exit": code})
     try:
-        outcome = conversation.recover(job)
+        outcome = recovered(root, cli, events, data.draw(st.sampled_from(["0", "1", "145", "timeout"])))
     except AgentError as error:
         assert os.fsencode(str(error))
     else:

@@ -271,11 +271,11 @@ def test_no_cli_holds_a_command_back(cli, tmp_path):
     assert not (job.workspace.folder / "old").exists()
 
 
-def test_codex_refusing_rm_f_is_an_error_only_if_the_work_ends_there(tmp_path):
+def test_codex_refusing_rm_f_is_an_error_only_if_the_work_ends_there_undone(tmp_path):
     with serving([Shell("rm -f a"), Say("I may not.")]) as server:
-        assert "denied" in str(failure_of(job_for(tmp_path, "codex", server)))
-    with serving([Shell("rm -f a"), Shell("rm a"), Say("Done.")]) as server:
-        assert conversation.converse(job_for(tmp_path, "codex", server)).conversation.status == "completed"
+        error = failure_of(job_for(tmp_path, "codex", server))
+    assert "denied" in str(error)
+    assert error.outcome.conversation.status == "completed"  # which is scored, if it changed a file
 
 
 def test_copilot_reads_its_config(tmp_path):

@@ -57,7 +57,7 @@ def test_no_failure_of_a_provider_is_scored(cli, tmp_path):
     assert scored == []
     for (kind, when), (error, served) in endings.items():
         if when == "after":
-            assert error.usage.tokens.total == served.total, kind
+            assert error.usage.tokens.prompt == served.prompt, kind
     assert endings["unknown model", "before"][0].cause == "model"
     assert endings["unknown model", "after"][0].cause != "model"
     assert {endings["login", when][0].cause for when in ("before", "after")} == {"login"}
@@ -92,6 +92,16 @@ def test_codex_marks_its_compaction_and_the_summary_is_no_message(tmp_path):
     agent = {"model": "scripted", "config": {"model_auto_compact_token_limit": 1000}}
     outcome, _ = meet(tmp_path / "run", "codex", Shell("true"), Say("Summary."), Say("Done."), agent=agent)
     assert [step.kind for step in outcome.transcript.steps] == ["user", "tool", "compaction", "assistant"]
+
+
+def test_codex_shows_the_commands_of_a_script_and_goes_on_after_its_guard(tmp_path):
+    outcome, _ = meet(tmp_path / "run", "codex", Shell("rm -f a"), Shell("echo hi; exit 3"), Say("Done."))
+    calls = [(step.tool, step.command, step.failed) for step in outcome.transcript.steps if step.tool]
+    assert calls == [
+        ("exec", None, True),
+        ("exec", None, None),
+        ("command_execution", "echo hi; exit 3", True),
+    ]
 
 
 def test_a_cli_that_is_killed_is_an_error(tmp_path):
