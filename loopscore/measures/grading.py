@@ -42,6 +42,10 @@ PROSE_WORDS = frozenset(
     )
 )
 LONGEST_PHRASE = 10  # this many words in a row without one of PROSE_WORDS are a list
+QUOTED_CODE = re.compile(r"^\s*>|\w\(\w|=|→")
+JSON_KEY = re.compile(r'"\w+":\s*(?=["\d])')
+STANDING = ("plain", "final")
+ENDLESS = re.compile(r"([\w$@./-]{300})[\w$@./-]+|(\W{100})\W+(?=\W{100})")  # cut short, to bound the time
 FIGURES = ("correctness", "precision", "file_coverage", "symbol_coverage")
 LISTS = ("missed", "extra")
 MOST_EXTRAS = 200  # kept for the reports; precision counts them all
@@ -111,7 +115,7 @@ class Grade(Record):
 
 def grade(reader: "Reader", message: str, question: str = "") -> Grade:
     block = marked_block(message)
-    text = reader.plain(message if block is None else block)
+    text = reader.plain(ENDLESS.sub(r"\1\2", message if block is None else block))
     lines = reader.lines(passages(text, question))
     unfinished = block is None and any(gives_up(line.passage) for line in lines)
     if block is None:
@@ -119,7 +123,8 @@ def grade(reader: "Reader", message: str, question: str = "") -> Grade:
     paths = {reader.term(word) for word in WORD.findall(text)}
     names = paths | {part for word in WORD.findall(text.casefold()) for part in _owners(word)}
     asked_about = {part for quoted in re.findall("`(.+?)`", question) for part in (quoted, *_owners(quoted))}
-    entries = [entry for entry in _stood_by(lines, asked_about) if entry.listed or not unfinished]
+    lines = _standing(_less_what_is_taken_back(lines))
+    entries = [entry for entry in _put_forward(lines, asked_about) if entry.listed or not unfinished]
     given = dict.fromkeys(reader.claims(entries, all_files_named=reader.files <= paths))
     missed = [line for line, claims in reader.expected.items() if not claims <= given.keys()]
     extra = [claim for claim in given if claim not in reader.wanted]
@@ -138,61 +143,78 @@ def _from_the_final_list(lines: list[Line]) -> list[Line]:
     """Leave out what comes before a list that is called final, or that goes over earlier entries again."""
     start = 0
     seen: set[tuple[str, str | None]] = set()
+    standing = [at for at, line in enumerate(lines) if line.passage.stance in STANDING]
+    last_entry = max((at for at in standing if lines[at].listed and not lines[at].passage.leads), default=-1)
     for _, group in groupby(enumerate(lines), lambda pair: pair[1].passage.section):
-        numbered = list(group)
-        section = [line for _, line in numbered if not line.passage.leads]
-        final = any(line.named and line.passage.stance == "final" for line in section)
+        places, section = zip(*group, strict=True)
+        opening = section[0].passage
+        is_the_answer = re.search("(?i)answer", opening.text) and any(line.named for line in section)
+        is_final = opening.stance == "final" and (is_the_answer or last_entry >= places[0])
         entries = [line for line in section if line.passage.stance == "plain" and not line.arrow]
         listed = {(word.written, word.place) for line in entries for word in line.listed}
-        has_keys = any(line.listed for _, line in numbered if line.passage.leads)
-        if final or (listed and not has_keys and len(listed & seen) > len(listed) / 2):
-            start = numbered[0][0]
+        is_a_key = opening.leads and section[0].listed
+        if is_final or (not is_a_key and len(listed & seen) > len(listed) / 2):
+            start = places[0]
         seen |= listed
     return lines[start:]
 
 
-def _stood_by(lines: list[Line], asked_about: set[str]) -> list[Line]:
-    """The lines that make the answer. `named` is left with just the names that each puts forward."""
-    stances = {line.passage.stance for line in lines if line.named and not line.passage.leads}
-    counted = {"plain", "final"}
-    if not stances & counted:  # its working is all the answer that it has
-        counted |= {"working", "evidence"}
-    standing = [line for line in lines if line.passage.stance in counted]
-    in_the_list = {word.text for line in standing for word in line.listed}
-    subject = _subject(lines)
+def _less_what_is_taken_back(lines: list[Line]) -> list[Line]:
     kept: list[Line] = []
+    denied: set[tuple[str, str | None]] = set()
+    withdrawn: set[int] = set()
+
+    def left(words: list[Word]) -> list[Word]:
+        return [word for word in words if not denied & {(word.written, None), (word.written, word.place)}]
+
+    for line in reversed(lines):
+        if line.passage.stance == "denied":
+            denied |= {(word.written, word.place) for word in line.listed or line.named}
+        elif line.passage.stance == "withdrawn":
+            withdrawn.add(line.passage.section)
+        elif line.passage.section not in withdrawn and left(line.listed or line.named):
+            kept.append(replace(line, listed=left(line.listed), named=left(line.named)))
+    return kept[::-1]
+
+
+def _standing(lines: list[Line]) -> list[Line]:
+    standing = [line for line in lines if line.passage.stance in STANDING]
+    given = {word.text for line in standing for word in line.named}
+    asides = (line for line in lines if line.passage.stance == "aside")
+    needed = {line.passage.section for line in asides for w in line.listed if w.known and w.text not in given}
+    found = [line for line in lines if line.passage.stance in STANDING or line.passage.section in needed]
+    has_only_its_working = all(line.passage.leads for line in found)
+    return lines if has_only_its_working else found
+
+
+def _put_forward(lines: list[Line], asked_about: set[str]) -> Iterator[Line]:
+    """Each line with just the names that it gives as answers, and none that only explain one."""
+    in_the_list = {word.text for line in lines for word in line.listed}
+    first_entry = next((at for at, line in enumerate(lines) if line.listed), 0)
+    has_arrows = any(line.arrow for line in lines)
+    asked_about = asked_about | {_subject(lines)}
     entry_depth = None
-    for line in lines:
+    for at, line in enumerate(lines):
         passage = line.passage
-        if passage.stance == "denied":
-            for taken_back in line.listed or line.named:
-                for earlier in kept:
-                    earlier.named = [word for word in earlier.named if not _is_same(word, taken_back)]
-        if passage.stance not in counted or not line.named:
-            continue
         others = [word for word in line.named if word not in line.listed]
-        others = [word for word in others if word.known or word.written not in (subject, *asked_about)]
-        under_an_entry = entry_depth is not None and passage.depth > entry_depth
-        explains = bool(line.listed) or under_an_entry or any(word.text in in_the_list for word in others)
-        gives_more = any(word.known and word.text not in in_the_list for word in others)
-        only_names = not line.prose and all(word.code for word in others)
-        is_a_list = len(others) > 1 and only_names and not re.search(r"\w\(|→", passage.text)
-        adds = ADDS.search(passage.text) or gives_more or is_a_list
-        if under_an_entry and line.prose and not adds:
-            continue
-        if line.listed and not under_an_entry:
-            entry_depth = passage.depth
-        elif not under_an_entry and passage.leads:
-            entry_depth = None
-        introduces = passage.leads and bool(in_the_list)
-        kept.append(
-            replace(line, named=line.listed + (others if adds or not (explains or introduces) else []))
+        others = [word for word in others if word.known or word.written not in asked_about]
+        gives_more = any(word.known and word.text not in in_the_list for word in line.named)
+        only_names = (
+            not line.prose and all(word.code for word in others) and not QUOTED_CODE.search(passage.text)
         )
-    return kept
-
-
-def _is_same(word: Word, other: Word) -> bool:
-    return word.written == other.written and other.place in (None, word.place)
+        adds = ADDS.search(passage.text) or gives_more or (len(others) > 1 and only_names)
+        under_an_entry = entry_depth is not None and passage.depth > entry_depth
+        quotes_code = QUOTED_CODE.search(passage.text) and not any(word.known for word in line.listed)
+        is_evidence = under_an_entry and (line.prose or quotes_code)
+        is_a_remark = has_arrows and not line.arrow and passage.text.endswith(".")
+        is_working = at < first_entry and not passage.leads and not gives_more
+        if is_working or ((is_evidence or is_a_remark) and not adds):
+            continue
+        if not under_an_entry and (line.listed or passage.leads):
+            entry_depth = passage.depth if line.listed else None
+        explains = line.listed or under_an_entry or any(word.text in in_the_list for word in others)
+        introduces = passage.leads and in_the_list
+        yield replace(line, named=line.listed + (others if adds or not (explains or introduces) else []))
 
 
 class Reader:
@@ -239,7 +261,7 @@ class Reader:
         message = ARROW.sub(" → ", message)
         if self.keys and True not in self.sorts:  # modules may be given as their files
             return "\n".join(map(self._as_modules, message.splitlines()))
-        return message
+        return message if self.keys else JSON_KEY.sub("", message)
 
     def _as_modules(self, row: str) -> str:
         bare = ASIDE.sub("", row)
@@ -423,10 +445,10 @@ def _is_prose(words: list[Word]) -> bool:
     return title or (" " in pattern and "w" * LONGEST_PHRASE not in pattern)
 
 
-def _subject(lines: list[Line]) -> str | None:
+def _subject(lines: list[Line]) -> str:
     """The first name of a sentence such as "`parse` is called by `main`": it repeats the question."""
     first = next((line for line in lines if line.named), None)
-    return first.named[0].written if first and first.named[0] not in first.listed else None
+    return first.named[0].written if first and first.named[0] not in first.listed else ""
 
 
 def _unify(text: str) -> str:

@@ -2,10 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-Stance = Literal["plain", "final", "working", "evidence", "denied"]
+Stance = Literal[
+    "plain",
+    "final",  # it outranks what came before
+    "working",  # it counts only if there is nothing else
+    "aside",  # evidence or context, which counts only if it holds a part of the answer
+    "denied",  # it takes back the names in it
+    "withdrawn",  # it takes back its section
+]
 
 
 def _any(*patterns: str) -> re.Pattern[str]:
@@ -31,7 +38,8 @@ STRUCK = re.compile(r"~~[^~]+~~")
 
 VERB = r"(?:call|use|import|implement|extend|reference|reach|invoke|depend|count|qualify|match|belong)s?"
 EXCLUDES = _any(
-    r"\brul(?:ed?|es) (?:\w+ )?out\b|\bexclu(?:ded|sions?)\b|\bfalse (?:positive|hit|match)|\bred herring",
+    r"\brul(?:ed?|es) (?:\w+ )?out\b|\bexclu(?:ded|sions?)\b",
+    r"\bfalse (?:positive|hit|match|lead)|\bred herring",
     r"^(?:I |we )?(?:rejected|discarded|dismissed|eliminated|left out|omitted|ignored|skipped|unrelated)\b",
     r"\b(?:near[- ]miss|non-?caller|look-?alike)|[❌✗✘]",
     r"\bnot (?:included|counted|listed|relevant|part of)\b",
@@ -43,11 +51,13 @@ NEGATES = _any(
     r"(?:\b(?:do|does|did)(?: not|n['’]t)|\bnever|\bno longer)(?: actually| really| directly)?"
     rf"(?: {VERB}(?: on)?(?: {THE_SUBJECT}.*| directly)?)?\W*$",
     r"\bonly (?:mention|(?:appears? )?in an? (?:comment|docstring|string))|\bmention\w+ (?:it )?only",
-    r"\b(?:different|another|unrelated) (?:function|method|`)|^no\W*$",
+    r"\b(?:different|another|unrelated) (?:function|method|`)|^no(?:t these)?\W*$",
+    r"\b(?:calls?|uses?) something else|\b(?:is|are|was|were) wrong|^none of (?:them|these|those)\b",
 )
+WITHDRAWS = _any(r"\W*(?:(?:actually|no|wait)\W+)*(?:none of (?:them|these|those)|that\S* (?:\w+ )?wrong)")
 CONTRAST = _any(r"(?:not|nor|neither|none of|unlike|except|rather than)\b")
 SAID_OF_THE_ENTRY = _any(
-    r"(?:it|this|that|these|they|which|an?|is|was|are|calls?|uses?|has|same|only|just|likely|probably)\b"
+    r"(?:it|this|that|these|those|they|which|an?|is|was|are|calls?|uses?|has|same|only|just|likely|probably)\b"
 )
 SIDE_CLAUSE = _any(r"(?:after|once|having|with|excluding|ignoring|since|because)\b")
 FINAL = _any(
@@ -58,21 +68,25 @@ WORKING = _any(
     r"\b(?:candidates?|suspects?|hits|matches|working|at first|initial(?:ly)?|first (?:guess|pass)|let me)\b",
     r"\b(?:I|we)(?:['’]\w+| will| have| also| then| first)*"
     r" (?:search|grep|look|check|read|ran|open|inspect|examin)",
+    r"\b(?:grep|rg|search)\w* (?:gave|gives|finds|found|shows|returned|turned up)|\bI (?:\w+ )?thought",
     r"^(?:search|grepp|look|check|inspect|examin)(?:ed|ing)\b|^grep ",
     r"\b(?:files|functions) (?:checked|read|examined|searched)",
 )
-EVIDENCE = _any(
+SETS_ASIDE = _any(
+    r"\b(?:indirect(?:ly)?|transitive|for (?:reference|context)|in use|(?:not |un)used)\b|^used\b",
     r"^(?:it|its|both|each|this (?:type|class|function|method))\b(?!.*\b(?:by|from|are)\W*$)",
     r"^(?:evidence|why|details|explanation|reasoning|how|proof)\b",
-    r"^(?:call (?:sites|chains?)|for (?:reference|context))\b",
+    r"^call (?:sites|chains?)\b",
 )
 ADDS = _any(
-    r"\balso\b(?! \w+s `)|\b(?:too|as well|others?|additional(?:ly)?|plus|likewise|so (?:do|does))\b",
+    r"\balso\b(?! \w+s `)",
+    r"\b(?:too|as well|along with|others?|additional(?:ly)?|plus|likewise|so (?:do|does))\b",
     r"\b(?:probably|possibl[ey]|maybe|perhaps|likely|might|may)\b",
 )
 GIVES_UP = _any(
     r"(?:\bnot|n['’]t|\bcannot|\bunable to|\bfailed to)(?: able to| manage to| get to| fully)? "
-    r"(?:finish|complete (?:the|this|my)|answer\b|(?:determine|work out|tell) (?:the answer|which|who|what))",
+    r"(?:finish|complete (?:the|this|my)|answer\b"
+    r"|(?:determine|work out|tell) (?:the answer|this|which|who|what))",
     r"\b(?:ran|run|am|was) out of (?:time|turns|steps|budget|context)\b|\bI (?:give|gave|had to give) up\b",
 )
 WENT_ON = _any(r"\bso I\b|\binstead\b|\bfell back\b")
@@ -107,57 +121,88 @@ def gives_up(passage: Passage) -> bool:
 
 def passages(message: str, question: str) -> Iterator[Passage]:
     # To "Which do not call it?", the answer is given in the negative.
-    denials = [EXCLUDES] if ASKS_FOR_ABSENCE.search(question) else [EXCLUDES, NEGATES]
-    rows = message.splitlines()
-    section, lead_depth, in_code, lead_has_rows = 0, 0, False, False
-    of_heading: Stance = "plain"
-    of_lead: Stance = "plain"
+    outline = _Outline([EXCLUDES] if ASKS_FOR_ABSENCE.search(question) else [EXCLUDES, NEGATES])
+    rows, in_code = message.splitlines(), False
     for above, row, below in zip(["", *rows], rows, [*rows[1:], ""], strict=False):
         if fence := FENCE.match(row):
             in_code = fence[1] not in LIST_FENCES
         is_table_head = "|" in below and not below.strip("|:- ")
-        if fence or not row.strip("|:- \t") or is_table_head:
-            continue
+        if not (fence or is_table_head) and row.strip("|:- \t"):
+            yield from outline.read(above, row, below, in_code)
+
+
+@dataclass
+class _Outline:
+    """Which heading and which lead-in a row stands under."""
+
+    denials: list[re.Pattern[str]]
+    section: int = 0
+    of_heading: Stance = "plain"
+    of_lead: Stance = "plain"
+    lead_depth: int = 0
+    lead_has_rows: bool = False
+
+    @property
+    def stance(self) -> Stance:
+        return self.of_heading if self.of_lead == "plain" else self.of_lead
+
+    def read(self, above: str, row: str, below: str, in_code: bool) -> Iterator[Passage]:
         bullet = BULLET.match(row)
         depth = -1 if row.startswith("#") else len(row) - len(row.lstrip()) + bool(bullet)
         text = row[bullet.end() if bullet else 0 :]
-        if in_code:
-            yield Passage(text, depth, False, section, "evidence")
-            continue
-        new_paragraph = lead_has_rows and not above.strip() and depth <= 0
-        if new_paragraph or 0 < depth <= lead_depth:
-            of_lead, lead_depth = "plain", 0
-        lead_has_rows = True
-        if BARE_ENTRY.fullmatch(text.strip()):  # whatever its name may mean in English
-            yield Passage(text, depth, bool(bullet), section, of_heading if of_lead == "plain" else of_lead)
-            continue
-        struck = [Passage(part, depth, True, section, "denied") for part in STRUCK.findall(text)]
+        is_bare = BARE_ENTRY.fullmatch(text.strip())  # whatever its name may mean in English
+        if in_code and not is_bare:
+            yield Passage(text, depth, False, self.section, "working")
+            return
+        new_paragraph = self.lead_has_rows and not above.strip() and depth <= 0
+        if new_paragraph or 0 < depth <= self.lead_depth:
+            self.of_lead, self.lead_depth = "plain", 0
+        self.lead_has_rows = True
+        if is_bare:
+            yield Passage(text, depth, bool(bullet), self.section, self.stance)
+            return
+        is_title = not bullet and BULLET.match(below) and _stance(text, self.denials) == "denied"
+        is_heading = bool(HEADING.match(row) or (is_title and not CODE.search(text)))
         sentences = SENTENCE_END.split(STRUCK.sub("", text))
         for nth, sentence in enumerate(sentences):
-            is_last = nth + 1 == len(sentences)
-            leads = is_last and bool(HEADING.match(row) or sentence.rstrip("*_ ").endswith(":"))
-            label, colon, rest = sentence.partition(": " if ": " in sentence else ":** ")
-            said = _stance(sentence if leads else label, denials) if leads or colon else "plain"
-            if leads and depth > 0 and said != "denied":
-                leads = False  # an entry, whose details follow
-            elif leads or (said != "plain" and not (bullet and CODE.search(label))):
-                section += 1
-                of_lead, lead_depth, lead_has_rows = said, depth, not leads
-                of_heading = said if depth < 0 or said == "final" else of_heading
-                sentence = rest if said == "denied" else sentence
-            stance = of_heading if of_lead == "plain" else of_lead
-            opens = bool(bullet) and not nth
-            if stance == "denied":
-                yield Passage("" if leads else sentence, depth, opens, section, stance)
-                continue
-            kept, denied = _less_denials(sentence, [] if leads else denials)
-            if denied is None:
-                denied = [sentences[0] if bullet else sentence]
-            if not leads and not opens and stance == "plain" and WORKING.search(CODE.sub("", kept)):
-                stance = "plain" if ADDS.search(kept) or re.search(r"\b(?:found|are)\b", kept) else "working"
-            yield Passage(kept, depth, opens, section, stance, leads)
-            yield from (Passage(part, depth, opens, section, "denied") for part in denied)
-        yield from struck
+            leads = nth + 1 == len(sentences) and (is_heading or sentence.rstrip("*_ ").endswith(":"))
+            passage = self._opened(Passage(sentence, depth, bool(bullet) and not nth, 0, "plain", leads))
+            is_about_the_one_before = nth and (bullet or not CODE.search(sentence))
+            referred_to = sentences[0 if bullet else nth - 1] if is_about_the_one_before else sentence
+            if not nth and not bullet and passage.stance != "denied" and WITHDRAWS.match(sentence):
+                yield replace(passage, text="", stance="withdrawn")
+            else:
+                yield from self._weighed(passage, referred_to)
+        yield from (Passage(part, depth, True, self.section, "denied") for part in STRUCK.findall(text))
+
+    def _opened(self, passage: Passage) -> Passage:
+        """A lead-in, or a label such as "Ruled out: ", starts a section."""
+        text, leads = passage.text, passage.leads
+        label, colon, rest = text.partition(": " if ": " in text else ":** ")
+        said = _stance(text if leads else label, self.denials) if leads or colon else "plain"
+        if leads and passage.depth > 0 and said != "denied":
+            leads = False  # an entry, whose details follow
+        elif leads or (said != "plain" and not (passage.bullet and CODE.search(label))):
+            self.section += 1
+            self.of_lead, self.lead_depth, self.lead_has_rows = said, passage.depth, not leads
+            if said == "final":
+                self.of_heading = "plain"
+            elif passage.depth < 0:
+                self.of_heading = said
+            if said == "denied":
+                text = "" if leads else rest
+        return Passage(text, passage.depth, passage.bullet, self.section, self.stance, leads)
+
+    def _weighed(self, passage: Passage, referred_to: str) -> Iterator[Passage]:
+        if passage.leads or passage.stance == "denied":
+            yield passage
+            return
+        kept, denied = _less_denials(passage.text, self.denials)
+        tells_of_work = WORKING.search(CODE.sub("", kept)) and not re.search(r"\b(?:found|are)\b", kept)
+        is_working = tells_of_work and passage.stance == "plain" and not passage.bullet
+        yield replace(passage, text=kept, stance="working" if is_working else passage.stance)
+        for part in [referred_to] if denied is None else denied:
+            yield replace(passage, text=part, stance="denied")
 
 
 def _stance(lead: str, denials: list[re.Pattern[str]]) -> Stance:
@@ -174,7 +219,7 @@ def _stance(lead: str, denials: list[re.Pattern[str]]) -> Stance:
         return "final"
     if WORKING.search(words):
         return "working"
-    return "evidence" if EVIDENCE.search(words) and not re.search(r"\bcallers\b", words) else "plain"
+    return "aside" if SETS_ASIDE.search(words) else "plain"
 
 
 def _less_denials(sentence: str, denials: list[re.Pattern[str]]) -> tuple[str, list[str] | None]:

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopscore.measures.answer import AnswerMeasure
+from loopscore.measures.grading import Grade
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
@@ -145,6 +146,13 @@ def test_an_expected_line_may_be_a_phrase_or_a_number():
     assert grade(asked, "42. merge sorting").correctness == 0
 
 
+def test_coverage_is_unknown_where_no_files_or_symbols_are_asked_for():
+    bare, cited = grade(CALLERS, "main"), grade(measure("main", files=["a.py", "b.py"]), "main (a.py)")
+    assert Grade.of(bare.as_measurement()) == bare
+    assert (bare.file_coverage, bare.symbol_coverage) == (None, None)
+    assert (Grade.mean([bare, cited]).file_coverage, Grade.mean([bare, cited]).symbol_coverage) == (0.5, None)
+
+
 def test_figures_and_thresholds():
     asked = {"files": ["a.py", "b.py"], "symbols": ["Config", "main"]}
     result = grade(measure("load", "main", **asked), "- Config.load (a.py)\n- other\n- more")
@@ -200,6 +208,16 @@ LIST = "- load\n- save\n- sync\n"
         f"{LIST}\n`load` passes `raw_text` to it.",
         f"I could not finish with the index, so I used grep.\n{LIST}\nI could not find any others.",
         "These are never called:\n- load — not called anywhere\n- save (unused)\n- sync",
+        f"{LIST}\nI also checked `a_b` and `c_d`; none of them calls it.",
+        f"{LIST}\nIndirect callers (for context):\n- a_b\n- c_d",
+        "Direct callers:\n- load\n\nIndirect callers:\n- save\n- sync",
+        f"{LIST}\nRuled out\n- a_b\n- c_d",
+        "Unused:\n- load\n- save\n- sync\n\nIn use:\n- a_b",
+        "Maybe `a_b`.\n\n## Final answer\nIn the library:\n- load\n- save\n\nIn the tests:\n- sync",
+        f"{LIST}\n## Conclusion\n`load` is the one that matters.",
+        "1. load\n   - `client.send(req)`\n2. save\n   > return merge(a_b, c_d)\n3. sync",
+        json.dumps([{"name": name, "path": "a.py"} for name in ("load", "save", "sync")], indent=2),
+        pytest.param(f"{LIST}\n{'=' * 10**6}\nI read {'x' * 10**6}.", id="endless words"),
         "- load\n- save\n\nIt is also called by `sync`.",
     ],
 )
@@ -229,6 +247,9 @@ def test_a_right_answer_gets_full_marks_whatever_stands_around_it(message):
         "- load (also a_b, c_d)\n- save — and possibly e_f or g_h\n- sync",
         "- load: a_b, c_d\n- save: e_f, g_h\n- sync",
         "I could not finish. I was going to look at `load`, `save` and `sync`.",
+        f"Functions I examined:\n{LIST}\nNone of them calls it.",
+        f"{LIST}\nActually, that's wrong. The callers are:\n- a_b",
+        f"{LIST}\n```python\na_b\nc_d\ne_f\ng_h\n```",
         f"I ran out of time. Unchecked guesses:\n{LIST}",
         f"{LIST}\nSorry, I wasn't able to complete the analysis.",
     ],
