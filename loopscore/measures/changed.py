@@ -11,6 +11,8 @@ from loopscore.measures.paths import LOCKS
 from loopscore.records import Change, ChangedFiles
 from loopscore.store import ARCHIVE, PATCH, Attempt
 
+CUT = re.compile(r"^\[\d+ bytes left out\]$", re.M)  # what stands for the middle of a long text
+
 
 def files_of(attempt: Attempt) -> ChangedFiles | None:
     """None where its changes could not be measured."""
@@ -26,11 +28,13 @@ def changes_of(attempt: Attempt) -> dict[str, Change] | None:
     return dict(zip(unquoted_paths(list(files.paths)), files.paths.values(), strict=True))
 
 
-def _from_patch_and_archive(attempt: Attempt) -> ChangedFiles:
+def _from_patch_and_archive(attempt: Attempt) -> ChangedFiles | None:
     """0.3 kept no list, and left lock files and packages out of the patch."""
+    if CUT.search(patch := attempt.text(PATCH)):
+        return None
     paths: dict[str, Change] = {}
     test_settings, written = [], []
-    for section in sections_of(attempt.text(PATCH)):
+    for section in sections_of(patch):
         if not (header := DIFF_HEADER.match(section)):
             continue
         old, new = header.groups()

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from loopscore.measures.base import Detail, FinishedRun, Inputs, Needs, RuleInfo, Score
-from loopscore.measures.changed import changes_of
+from loopscore.measures.changed import CUT, changes_of
 from loopscore.measures.judge import Judged
 from loopscore.measures.paths import CONVENTIONS
 from loopscore.records import Item, Measurement, Scored
@@ -23,7 +23,6 @@ JUDGES_KEYS = ("provider", "model", "agent", "timeout")
 COMMON_NAMES: dict[str, str] = {
     name: common for common, names in CONVENTIONS["tools"].items() for name in names
 }
-CUT = re.compile(r"^\[\d+ bytes left out\]$", re.M)
 MOST_EXAMPLES = 5
 
 

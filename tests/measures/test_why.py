@@ -5,6 +5,7 @@ import yaml
 from model_server import Say, Shell
 from project import BIN
 from real_clis import CLIS, agent_block, environment, serving
+from releases import Release
 
 from loopscore import api
 from loopscore.store import Attempt
@@ -35,7 +36,7 @@ CHECK = {"type": "shell", "command": "sh run_tests.sh", "junit": "out.xml"}
 CHECK["setup"] = {"files": {"tests/want.txt": "3\n"}}
 
 
-def run_with(project, cli, scripts, measure, **agent):
+def run_with(project, cli, scripts, measure, release=None, **agent):
     def reply(request):
         script = next((each for name, each in scripts.items() if f"[{name}]" in request.text), [Say("Title")])
         return script[min(request.step, len(script) - 1)]
@@ -50,7 +51,11 @@ def run_with(project, cli, scripts, measure, **agent):
             "measure": measure,
         }
         project.write("b.bench.yaml", yaml.safe_dump(benchmark))
-        project.run()
+        if release:
+            release.cli(project, "run", "b")
+        else:
+            project.run()
+    return benchmark
 
 
 @pytest.mark.parametrize("cli", ["claude", "codex"])
@@ -88,6 +93,17 @@ def test_a_rule_means_the_same_for_every_cli(cli, project):
     rules = [{"type": "rule", key: value} for keys in (kept, broken) for key, value in keys.items()]
     run_with(project, cli, {"works": script}, rules, skills=["tidy", "unread"])
     assert list(project.column("rules")[0].values()) == [True] * 5 + [False] * 5
+
+
+def test_runs_that_a_release_stored_get_rules_and_causes(project, tmp_path):
+    scripts = {name: SCRIPTS[name][0] for name in ("guesses", "misses")}
+    check = {"type": "shell", "command": "cmp sum.txt tests/want.txt"}
+    benchmark = run_with(project, "codex", scripts, [check], Release("0.3.0", tmp_path / "release"))
+    rule = {"type": "rule", "name": "tests", "ran": "^sh run_tests"}
+    project.write("b.bench.yaml", yaml.safe_dump(benchmark | {"measure": [check, rule]}))
+    project.cli("report", "b")
+    assert project.column("rules") == [{"tests": False}, {"tests": True}]
+    assert project.column("causes") == [SCRIPTS[name][1].split() for name in scripts]
 
 
 def test_a_download_of_the_tasks_package_is_flagged_and_a_transcript_is_read_once(project, monkeypatch):
