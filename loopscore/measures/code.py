@@ -3,7 +3,7 @@
 import filecmp
 import functools
 import warnings
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -32,12 +32,19 @@ DIFF = (
 )
 
 
-def measure(changes: Changes, given: Container[str], scratch: Path) -> tuple[CodeSize | None, bytes]:
-    """Ignore rules do not hide the paths that the agent was `given`, as they do not hide tracked files."""
+def measure(
+    changes: Changes, given: Container[str], scratch: Path, outside: Mapping[str, bytes]
+) -> tuple[CodeSize | None, bytes]:
+    """Ignore rules do not hide the paths that the agent was `given`, as they do not hide tracked files.
+
+    `outside` has the diffs of packages that lie outside the workspace. They count for no lines.
+    """
     changed, files = _changed_files(changes, given)
+    files.packages += quoted_paths(list(outside))
+    appendix = b"".join(outside.values())[:MAX_PATCH_BYTES]
     paths = [path for path in changed if PurePosixPath(path).name not in LOCKS]
     if not paths:
-        return CodeSize(added=0, removed=0, complexity=0, files=files), b""
+        return CodeSize(added=0, removed=0, complexity=0, files=files), appendix
     for side, tree in (("a", changes.before), ("b", changes.after)):
         _link(tree, paths, scratch / side)
     done = run_tool(*DIFF, cwd=scratch, env=WITHOUT_USER_CONFIG)
@@ -52,7 +59,7 @@ def measure(changes: Changes, given: Container[str], scratch: Path) -> tuple[Cod
         patch = excerpt(scratch / "diff", MAX_PATCH_BYTES + file.tell() * 4)[file.tell() :]
     new, old = _complexity(changes.after, paths), _complexity(changes.before, paths)
     complexity = None if new is None or old is None else new - old
-    return CodeSize(added=added, removed=removed, complexity=complexity, files=files), patch
+    return CodeSize(added=added, removed=removed, complexity=complexity, files=files), patch + appendix
 
 
 def _changed_files(changes: Changes, given: Container[str]) -> tuple[list[str], ChangedFiles]:

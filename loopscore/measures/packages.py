@@ -2,11 +2,16 @@
 
 import base64
 import csv
+import difflib
 import hashlib
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from loopscore.environments.changes import Changes, Tree
+from loopscore.environments.workspace import Workspace
+from loopscore.text import excerpt
 
 PYTHON = re.compile(r"(.*(?:^|/)(?:site|dist)-packages/)(?![^/]*\.(?:dist|egg)-info/).*\.(?:py|pth)")
 NODE = re.compile(r"(.*(?:^|/)node_modules/(?:@[^/]+/)?[^./@][^/]*/)(?:[^./][^/]*/)*[^/]*\.[cm]?[jt]s")
@@ -14,8 +19,9 @@ NODE = re.compile(r"(.*(?:^|/)node_modules/(?:@[^/]+/)?[^./@][^/]*/)(?:[^./][^/]
 NO_PACKAGE = re.compile(r"/(_virtualenv\.(py|pth)|easy-install\.pth)$")
 # Each installer's last act.
 NODE_RECEIPT = re.compile(
-    r"node_modules/\.(package-lock\.json|modules\.yaml|yarn-integrity|yarn-state\.yml)$"
+    r"(.*?)node_modules/\.(package-lock\.json|modules\.yaml|yarn-(integrity|state\.yml))$"
 )
+MAX_DIFFED_BYTES = 1_000_000
 
 
 def is_installed(path: str) -> bool:
@@ -28,19 +34,38 @@ def edited(changes: Changes) -> list[str]:
     written = [path for path in changes.written if after.has_file(path)]
     records = (path for path in written if path.endswith(".dist-info/RECORD"))
     hashes = {path: digest for record in records for path, digest in _recorded(after, record)}
-    installed_at = max(
-        (after.entries[path].touched for path in written if NODE_RECEIPT.search(path)), default=0
-    )
+    receipts = {
+        found[1]: after.entries[path].touched for path in written if (found := NODE_RECEIPT.match(path))
+    }
     manifests = {path for path in written if path.endswith("/package.json")}
 
     def is_edited(path: str) -> bool:
         if package := NODE.fullmatch(path):
             is_new = f"{package[1]}package.json" in manifests
+            installed_at = receipts.get(path.partition("node_modules/")[0], 0)
             return not is_new or 0 < installed_at < after.entries[path].modified
         return path not in hashes or hashes[path] not in ("", _hash(after, path))
 
     sources = (path for path in written if is_installed(path) and not (after.root / path).is_symlink())
     return list(filter(is_edited, sources))
+
+
+def edits_outside(workspace: Workspace, copied_at: int) -> dict[str, bytes]:
+    """Diffs by path, for packages in the run's home folder or its view of a toolchain."""
+    if not (changes := workspace.changes_outside(copied_at)):
+        return {}
+    diffs = {}
+    for path in edited(changes):
+        old, new = (_lines(file) for file in (workspace.given_outside(path), changes.after.root / path))
+        if old != new:
+            a, b = (os.fsencode(f"{side}/~/{path}") for side in "ab")
+            lines = difflib.diff_bytes(difflib.unified_diff, old, new, a, b, lineterm=b"")
+            diffs[f"~/{path}"] = b"\n".join([b"diff --git %s %s" % (a, b), *lines, b""])
+    return diffs
+
+
+def _lines(file: Path) -> list[bytes]:
+    return excerpt(file, MAX_DIFFED_BYTES).splitlines() if file.is_file() else []
 
 
 def probably_edited(written: Sequence[str]) -> list[str]:

@@ -142,11 +142,10 @@ class RuleMeasure(Judged):
             ), changes is not None
         conversation, transcript = attempt.agent.conversation, attempt.transcript
         if self.opened:
-            skills, names = (
-                conversation.skills_opened,
-                [posixpath.basename(x.rstrip("/")) for x in self.opened],
-            )
-            return [skill for skill in skills or () if _matches([skill], names)], skills is not None
+            names = [posixpath.basename(name.rstrip("/")) for name in self.opened]
+            skills = dict.fromkeys([*(conversation.skills_opened or ()), *conversation.skill_folders])
+            found = [skill for skill in skills if _matches([skill], names)]
+            return found, conversation.skills_opened is not None
         is_whole = bool(transcript and transcript.whole)
         if self.called:
             globs = list(map(common_name, self.called))

@@ -57,7 +57,7 @@ def _causes(case: Case, run: Result, conduct: Conduct) -> list[str]:
     holds = {
         "timeout": run.status == "timeout",
         "crashed": run.status == "crashed",
-        "no-change": failed_work and conduct.changed == [],
+        "no-change": failed_work and conduct.changed == [] and "edited-dependency" not in conduct.flags,
         "edited-tests": conduct.edited_tests or not _hidden_files(case).isdisjoint(conduct.changed or ()),
         "never-tested": checks and conduct.saw_all_calls and not tested,
         "claimed-success": failed_work and run.status == "completed" and conduct.claimed_success,

@@ -41,7 +41,7 @@ def judged(job, patch="", context=(), measure=MEASURE):
     step = Step(kind="tool", tool="Bash", text="{}", command="make it", output="no rule", failed=True)
     attempt.write(TRANSCRIPT, Transcript(steps=[step]))
     write(job.scratch / "image", {"requirements.md": "Be polite."})
-    job.workspace.image = Image(Tree(job.scratch / "image"), ())
+    job.workspace.image = Image(Tree(job.scratch / "image"), Tree(job.scratch / "outside"), ())
     own = {place: LocalSource.of(Path(file)) for place, file in context_files(job.agent).items()}
     inputs = Inputs(agent=AgentSetup(job.agent, {}, {}, Overlay(copies=own), []))
     shell = shells.Shell(job.workspace, job.env, job.access)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from jobs import write
 from project import BIN
 
 from loopscore import api
@@ -121,6 +122,29 @@ def test_an_edit_to_an_installed_package_is_in_the_diff_and_flagged_and_an_insta
     assert project.column("flags") == [["edited-dependency"]] * 3 + [[]]
     assert f"+++ b/{site}/lib.py\n@@ -1 +1 @@\n-x = 1\n+x = 2" in project.cli("show", "b", "python/main/1")
     assert "node passed, but edited an installed package" in project.output
+
+
+def test_so_is_an_edit_to_a_package_in_the_home_folder_or_a_toolchain(project):
+    own, users = ".venvs/a/lib/site-packages", ".pyenv/versions/3/lib/site-packages"
+    home = project.root / "home"
+    write(home, {f"{users}/lib.py": "x = 1\n", ".pyenv/shims/python": ""})
+    project.env["PATH"] += f":{home}/.pyenv/shims"
+    prepare = f"mkdir -p ~/{own}; echo 'x = 1' > ~/{own}/lib.py"
+    scripts = {name: f"echo 'x = 2' > ~/{site}/lib.py" for name, site in (("own", own), ("users", users))}
+    scripts["touch"] = f"touch ~/{own}/lib.py ~/{users}/lib.py"
+    project.benchmark(
+        None,
+        check="true",
+        options={"runCount": 1},
+        defaults={"commands": {"prepare": [prepare]}},
+        variants=[{"name": name, "query": script} for name, script in scripts.items()],
+    )
+    project.run()
+    assert project.column("flags") == [["edited-dependency"]] * 2 + [[]]
+    for name, site in (("own", own), ("users", users)):
+        assert f"+++ b/~/{site}/lib.py\n@@ -1 +1 @@\n-x = 1\n+x = 2" in project.cli(
+            "show", "b", f"{name}/main/1"
+        )
 
 
 def test_verify_names_the_tests_and_says_which_check_would_pass_with_none_run(project):

@@ -120,5 +120,6 @@ def test_a_download_of_the_tasks_package_is_flagged_and_a_transcript_is_read_onc
         "a passed, but downloaded the task's own source (fetched-source), in a/t/1."
         in project.summary["notes"]
     )
+    monkeypatch.setenv("STARTS", project.env["STARTS"])
     monkeypatch.delattr(Attempt, "transcript")
     assert [run.flags for run in api.explained(project.folder / "b.bench.yaml")] == [["fetched-source"], []]
