@@ -14,6 +14,7 @@ from pathlib import Path
 from loopscore.environments import mounts, obstacles
 from loopscore.environments.access import Access
 from loopscore.environments.base import Environment
+from loopscore.environments.changes import Changes, changes_between
 from loopscore.environments.home import Home, passing, within_home
 from loopscore.environments.images import Image
 from loopscore.environments.mounts import HIDE, HOME, LINK, PRIVATE, READ, WRITE, Mount
@@ -108,6 +109,17 @@ class Sandbox(Workspace):
         if self._namespaces:
             self._namespaces.close()
         self._namespaces = None
+
+    def changes_outside(self, copied_at: int) -> Changes:
+        assert self.image
+        return changes_between(self.image.outside, self.home.look(), copied_at)
+
+    def given_outside(self, path: str) -> Path:
+        assert self.image
+        for origin, upper in self._namespaces.layout.overlays if self._namespaces else ():
+            if path.startswith(f"{upper}/") and not self.image.outside.has_file(path):
+                return origin / path.removeprefix(f"{upper}/")
+        return self.image.outside.root / path
 
     def save_installs(self, copied_at: int, archive: Path, secrets: Secrets) -> Installs | None:
         assert self.image

@@ -89,6 +89,14 @@ class Workspace:
         assert self.image
         return changes_between(self.image.tree, self.files.look(), copied_at)
 
+    def changes_outside(self, copied_at: int) -> Changes | None:
+        """What an agent changed outside the folder, where the environment keeps that apart."""
+        return None
+
+    def given_outside(self, path: str) -> Path:
+        """One of those files as the agent was given it, if it was."""
+        raise NotImplementedError
+
     def save_installs(self, copied_at: int, archive: Path, secrets: Secrets) -> Installs | None:
         """Store what an agent changed outside the folder, where the environment keeps that apart."""
         return None

@@ -15,7 +15,7 @@ from loopscore.environments.changes import Tree, changes_between, now_on
 from loopscore.environments.scratch import Scratch
 from loopscore.environments.shell import Shell
 from loopscore.files import copy_tree, quoted_paths
-from loopscore.measures import code
+from loopscore.measures import code, packages
 from loopscore.plan.case import Case
 from loopscore.records import AgentRecord, Reason, Sampling, ScoreRecord, WorkspaceRecord
 from loopscore.run import delivery
@@ -165,7 +165,8 @@ def _store_outcome(
     own = all_changes = workspace.changes(prepared.copied_at)
     if live.start.exists():
         own = changes_between(Tree(live.start), all_changes.after, prepared.copied_at)
-    size, patch = code.measure(own, machine.image(case).given, live.folder)
+    outside = packages.edits_outside(workspace, prepared.copied_at)
+    size, patch = code.measure(own, machine.image(case).given, live.folder, outside)
     if never_got_going and not patch:
         raise never_got_going
     secrets = machine.secrets
