@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import pwd
 import re
 import shutil
 import socket
@@ -37,6 +38,7 @@ TRUSTING = ("bwrap", "--die-with-parent", "--dev-bind", "/", "/")
 OF_ROOT = {0: "CHOWN", 1: "DAC_OVERRIDE", 3: "FOWNER", 6: "SETGID", 7: "SETUID", 10: "NET_BIND_SERVICE"}
 # bwrap would die of a time limit's SIGTERM, and take the command along before it had saved its usage.
 IGNORING_TERM, HEEDING_TERM = ("env", "--ignore-signal=TERM"), ("env", "--default-signal=TERM")
+JAVA_OPTIONS = ("MAVEN_OPTS", "GRADLE_OPTS")
 LASTING_TEMPORARY = Path("/run/tmp")
 
 
@@ -302,16 +304,23 @@ def _mount_of(path: Path, planned: Sequence[Mount]) -> Mount | None:
 
 def _variables(env: Mapping[str, str], access: Access, tools: Tools, *, proxied: bool) -> dict[str, str]:
     variables = {name: value for name, value in env.items() if name != "XDG_CACHE_HOME"}
-    if access.trusted:
-        return variables
-    variables |= {"TMPDIR": str(LASTING_TEMPORARY) if access.temporary else "/tmp"}
-    if variables.get("HOME", "/") == "/":
-        variables["HOME"] = str(tools.home)
-    if proxied:
-        own = proxy_variables(PROXY_PORT)
-        own |= {name: f"{own[name]} {env[name]}" for name in own.keys() & env.keys() if "_OPTS" in name}
-        variables = {name: value for name, value in variables.items() if name not in PROXIES} | own
-    return variables
+    own = proxy_variables(PROXY_PORT) if proxied else {}
+    if tools.home != _home_of_the_account():  # which is where Java would look
+        java = f"-Duser.home={tools.home}"
+        own |= {name: f"{java} {own.get(name, '')}" for name in JAVA_OPTIONS if " " not in java}
+    own |= {name: f"{own[name]} {env[name]}" for name in JAVA_OPTIONS if name in own and name in env}
+    if not access.trusted:
+        own["TMPDIR"] = str(LASTING_TEMPORARY) if access.temporary else "/tmp"
+        own["HOME"] = env["HOME"] if env.get("HOME", "/") != "/" else str(tools.home)
+    return {name: value for name, value in variables.items() if not (proxied and name in PROXIES)} | own
+
+
+@functools.cache
+def _home_of_the_account() -> Path | None:
+    try:
+        return Path(pwd.getpwuid(os.getuid()).pw_dir).resolve()
+    except KeyError:
+        return None
 
 
 @functools.cache

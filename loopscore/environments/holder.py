@@ -16,6 +16,9 @@ SIOCSIFADDR = 0x8916
 
 
 def mount_overlay(lower: str, upper: str, work: str, merged: str) -> bool:
+    with open("/proc/self/mounts", errors="surrogateescape") as table:
+        if " " + lower.replace(" ", r"\040") + "/" in table.read():
+            return False  # what is mounted within it would not show
     # By descriptor, since a path may hold commas and colons.
     low, up, spare = (f"/proc/self/fd/{os.open(path, os.O_PATH)}" for path in (lower, upper, work))
     options = f"lowerdir={low},upperdir={up},workdir={spare},userxattr,volatile"

@@ -54,7 +54,8 @@ class Mirror:
             before = self._original.everything if self._original else {}
             stale |= {path for path in before.keys() | wanted.keys() if not _alike(before, wanted, path)}
         if len(stale & wanted.keys()) > max(MANY, len(wanted) / 2):
-            remove(self.root)
+            for name in os.listdir(self.root):
+                remove(self.root / name)
             copy_tree(original.root, self.root)
             self._listed(None)
             changed = stale | self.spared

@@ -32,15 +32,19 @@ def sealed(
     hidden, readable, shared = (tuple(filter(os.path.exists, paths)) for paths in (hidden, readable, shared))
     system = tuple(filter(os.path.exists, OF_THE_SYSTEM))
     kinds = {path.resolve(): READ for path in system} | {path.resolve(): HIDE for path in hidden}
-    kinds |= {path.resolve(): READ for path in readable}
+    for path in map(Path.resolve, readable):
+        kinds |= {part: READ for part in _parts_of(path, tools) if part == path or part not in kinds}
+        if path in tools.home.parents:
+            kinds |= {part: READ for part in _parts_of(tools.home, tools) if part not in kinds}
     for each in tools.private:
         is_wanted = kinds.get(each.place) == READ or not each.is_toolchain
         if is_wanted and (each.origin or not each.place.is_relative_to(tools.home)):
             kinds[each.place] = PRIVATE
     kinds |= {path.resolve(): WRITE for path in shared}
-    home_is_shown = kinds.get(tools.home, HIDE) != HIDE
-    kinds = kinds if home_is_shown else kinds | {tools.home: HOME}
     kinds = dict.fromkeys(EMPTY, HIDE) | kinds
+    if kinds.get(tools.home) != WRITE:
+        kinds[tools.home] = HOME
+    programs = set(map(Path.resolve, tools.programs))
 
     def around(path: Path) -> str:
         return next((kinds[folder] for folder in path.parents if folder in kinds), "")
@@ -50,7 +54,8 @@ def sealed(
         outer = around(path)
         is_needless = (
             (kind == HIDE and outer in ("", HIDE, HOME) and path not in EMPTY)
-            or (kind == READ and outer in (READ, WRITE, PRIVATE))
+            or (kind == READ and outer in (READ, WRITE))
+            or (kind == READ and outer == PRIVATE and path in programs)
             or (kind in (WRITE, PRIVATE) and outer == WRITE)
         )
         if is_needless:
@@ -97,6 +102,17 @@ def users_own(tools: Tools, own_home: Path, real_home: Path) -> list[Mount]:
         *entries(home),
         *(Mount(PRIVATE, "", each.place) for each in sorted(mounted, key=lambda each: each.place)),
     ]
+
+
+def _parts_of(path: Path, tools: Tools) -> Iterator[Path]:
+    """A folder that has to hold some of a run's own, such as ~/.m2, is shown entry by entry."""
+    places = [each.place for each in tools.private if path in each.place.parents]
+    if not (places and path.is_relative_to(tools.home) and path.is_dir()):
+        yield path
+        return
+    for child in path.iterdir():
+        if child.exists() and not child.is_socket() and (child not in places or child.name == ".cache"):
+            yield from [child] if child.is_symlink() else _parts_of(child, tools)
 
 
 def _links_to(path: Path) -> Iterator[Path]:

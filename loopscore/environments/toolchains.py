@@ -113,13 +113,20 @@ def _tools(variables: tuple[tuple[str, str], ...]) -> Tools:
     ]
     private = {each.place: each for each in _caches(env, home)}
     folders = {path.resolve() for path in programs if path.is_dir()}
-    around = {*folders, *SYSTEM, *(place for place, each in private.items() if each.origin)}
+    folders = {folder for folder in folders if _takes_installs(folder)}
+    around = {*folders, *(place for place, each in private.items() if each.origin)}
     for folder in sorted(folders - private.keys()):
-        if folder not in SYSTEM and around.isdisjoint(folder.parents):
+        if around.isdisjoint(folder.parents):
             private[folder] = PrivateFolder(folder, folder, is_toolchain=True)
     toolchains = {place for place, each in private.items() if each.is_toolchain}
     outermost = (each for place, each in private.items() if toolchains.isdisjoint(place.parents))
     return Tools(home, tuple(programs), tuple(outermost))
+
+
+def _takes_installs(folder: Path) -> bool:
+    if folder.is_relative_to("/usr/local") or Path("/opt") in folder.parents:
+        return os.access(folder, os.W_OK)
+    return not any(map(folder.is_relative_to, SYSTEM))
 
 
 def _folders(value: str) -> list[Path]:

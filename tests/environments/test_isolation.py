@@ -12,8 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from jobs import NO_SANDBOX
-from project import BIN, ROOT, Project
+from jobs import Elsewhere, needs_sandbox
 
 from loopscore import api
 from loopscore.environments.access import Access
@@ -21,7 +20,7 @@ from loopscore.environments.bubblewrap import Sandbox
 from loopscore.process import Log
 from loopscore.run import machine as machines
 
-pytestmark = pytest.mark.skipif(bool(NO_SANDBOX) and not os.environ.get("CI"), reason=str(NO_SANDBOX))
+pytestmark = needs_sandbox
 ON_AND_OFF = pytest.mark.parametrize("mode", ["required", "off"])
 # The brackets keep the probe from finding itself.
 PROBE = r"""
@@ -34,39 +33,6 @@ search -name workspace.json -print | sed 's/.*/MAR''K-results/'
 search -path '*/ws-*/project/task.txt' ! -samefile task.txt -print | sed 's/.*/MAR''K-runs/'
 """
 EVERYTHING = {"task", "benchmark", "hidden", "solution", "later", "dotenv", "results", "runs"}
-
-
-class Machine(Project):
-    """The project at /mnt/project, away from /tmp, or where `place` says; run as root or as a user."""
-
-    def __init__(self, root, user="ordinary", place="elsewhere"):
-        super().__init__(root)
-        self.at = "/tmp" if place == "tmp" else "/mnt/project"
-        self.wrapper = ["--dev-bind", "/", "/", "--bind", root, "/mnt"]
-        if user == "ordinary":
-            self.wrapper += ["--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"]
-        elif os.getuid():
-            self.wrapper += ["--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"]
-        moved = {name: self.env[name].replace(str(root), "/mnt") for name in ("HOME", "TMPDIR", "STARTS")}
-        if place == "home":
-            moved["HOME"] = self.at
-        if place == "tmp":
-            self.wrapper += ["--bind", self.folder, "/tmp", "--tmpfs", "/mnt/project"]
-            for needed in (ROOT, Path(sys.prefix)):
-                self.wrapper += ["--ro-bind", needed, needed]
-            moved["TMPDIR"] = "/tmp"
-        moved["PLACES"] = "/mnt /tmp" if place == "tmp" else "/mnt"
-        moved["CHECKOUT"] = str(ROOT)  # it may lie under /tmp, and holds marks
-        for name, value in moved.items():
-            self.wrapper += ["--setenv", name, value]
-
-    def start(self, *args, program="loopscore", **how):
-        inside = ("--chdir", self.at, BIN / program, *args)
-        return super().start(*self.wrapper, *inside, program=shutil.which("bwrap"), **how)
-
-    def benchmark(self, *args, options=(), **keys):
-        usual = {"writable": ["/mnt/starts"], "passEnv": ["STARTS", "PLACES", "CHECKOUT"]}
-        super().benchmark(*args, options=usual | dict(options), **keys)
 
 
 def once(project, query="true", check="true", mode="required", options=(), **keys):
@@ -134,18 +100,22 @@ def arrange(project, layout, mode):
         ("own repository", "tmp", "ordinary"),
     ],
 )
-@ON_AND_OFF
-def test_agents_and_checks_find_nothing_but_their_task(tmp_path, layout, place, user, mode):
-    project = Machine(tmp_path, user, place)
-    arrange(project, layout, mode)
+def test_agents_and_checks_find_nothing_but_their_task(tmp_path, layout, place, user):
+    project = Elsewhere(tmp_path, user, place)
+    arrange(project, layout, "required")
     passes(project)
-    assert found(project, "agent") == (EVERYTHING if mode == "off" else {"task"})
-    # A check may see the files of other checks, where no hidden folder holds them.
-    assert found(project, "check") - {"hidden"} == (EVERYTHING - {"hidden"} if mode == "off" else {"task"})
+    assert found(project, "agent") == found(project, "check") == {"task"}
+
+
+def test_without_the_sandbox_they_find_everything(tmp_path):
+    project = Elsewhere(tmp_path)
+    arrange(project, "own repository", "off")
+    passes(project)
+    assert found(project, "agent") == found(project, "check") == EVERYTHING
 
 
 def test_the_copy_of_the_project_at_another_ref_is_hidden_too(tmp_path):
-    project = Machine(tmp_path)
+    project = Elsewhere(tmp_path)
     commands = {"prepare": ["true"], "before": ["test -f {benchmarkDir}/agent.sh"]}
     hunting(project, {"path": ".", "ref": "v1"}, "required", defaults={"commands": commands})
     with_later_commit(project, ".")
@@ -156,7 +126,7 @@ def test_the_copy_of_the_project_at_another_ref_is_hidden_too(tmp_path):
 
 
 def test_no_copy_or_input_brings_hidden_files_along(tmp_path):
-    project = Machine(tmp_path)
+    project = Elsewhere(tmp_path)
     project.write("kit/task.txt", "MARK-task")
     project.write("kit/tests/test.txt", "MARK-hidden")
     project.write("kit/solution.txt", "MARK-solution")
@@ -172,7 +142,7 @@ def test_no_copy_or_input_brings_hidden_files_along(tmp_path):
 @pytest.mark.parametrize("user", ["root", "ordinary"])
 @ON_AND_OFF
 def test_no_write_lands_outside_and_no_daemon_stays(tmp_path, user, mode):
-    project = Machine(tmp_path, user)
+    project = Elsewhere(tmp_path, user)
     places = ("home", "project", "tmp", ".")
     # The daemon holds a lock for as long as it lives, and ends by itself when the test says so.
     script = """
@@ -203,7 +173,7 @@ def is_locked(path):
 
 
 def test_readable_and_writable_widen_the_sandbox_and_no_further(tmp_path):
-    project = Machine(tmp_path)
+    project = Elsewhere(tmp_path)
     project.write("data/in.txt", "MARK-data")
     project.write("out/keep", "")
     project.write("hidden.txt", "MARK-hidden")
@@ -217,7 +187,7 @@ def test_readable_and_writable_widen_the_sandbox_and_no_further(tmp_path):
 
 
 def test_nothing_tells_an_agent_that_it_is_measured(tmp_path):
-    project = Machine(tmp_path)
+    project = Elsewhere(tmp_path)
     project.env |= {"LOOPSCORE_DEBUG": "1", "OLDPWD": "/benchmarks"}
     variants, tasks = [{"name": "giveaway-variant"}], [{"name": "giveaway-task"}]
     once(project, '{ env -u PATH; pwd; ls -A . ..; } > "$STARTS/agent"', variants=variants, tasks=tasks)
@@ -292,7 +262,7 @@ def test_a_sandbox_that_does_not_start_is_an_error_and_never_a_score(project, st
 
 
 def test_a_check_that_needs_to_write_at_home_is_an_error_until_it_may(tmp_path):
-    project = Machine(tmp_path)
+    project = Elsewhere(tmp_path)
     project.write("../home/.tool/state", "")
     once(project, check="echo ran > ~/.tool/state")
     project.run(code=1)
@@ -324,7 +294,7 @@ def test_an_input_that_vanishes_stops_the_command_before_it_can_fail(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
 def test_an_mcp_server_built_in_the_repository_starts_with_its_packages(tmp_path):
-    project = Machine(tmp_path)
+    project = Elsewhere(tmp_path)
     project.write("package.json", '{"type": "module"}')
     project.write("node_modules/.store/dep/index.js", "module.exports = 'from-dep'")
     (project.folder / "node_modules/dep").symlink_to(".store/dep")
@@ -349,7 +319,7 @@ def test_an_mcp_server_built_in_the_repository_starts_with_its_packages(tmp_path
 
 
 def test_the_projects_own_tools_and_the_helpers_of_a_check_work(tmp_path):
-    project = Machine(tmp_path)
+    project = Elsewhere(tmp_path)
     (project.folder / "venvs/main/bin").mkdir(parents=True)
     (project.folder / "venvs/main/bin/python3").symlink_to(Path(sys.executable).resolve())
     (project.folder / ".venv").symlink_to("venvs/main")
@@ -409,7 +379,7 @@ def test_an_editable_install_made_by_prepare_runs_the_workspaces_code(project, m
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 @pytest.mark.parametrize("user", ["root", "ordinary"])
 def test_git_npm_pip_and_tar_work_in_a_home_that_has_no_caches_yet(tmp_path, user):
-    project = Machine(tmp_path, user)
+    project = Elsewhere(tmp_path, user)
     project.env["PATH"] += f":{Path(shutil.which('npm')).parent}"
     project.write("app/.npmrc", "offline=true\naudit=false\nupdate-notifier=false\n")
     project.write("app/package.json", "{}")
