@@ -46,6 +46,7 @@ def packages(name):
         files | {f"{about}/RECORD": "".join(f"{path},,\n" for path in (*files, f"{about}/RECORD"))}
     )
     wheel_name = f"{name}-1.0-py3-none-any.whl"
+    link = f"{wheel_name}#sha256={hashlib.sha256(wheel).hexdigest()}"
     manifest = {"name": name, "version": "1.0.0"}
     tarball = tarred({"package/package.json": json.dumps(manifest), "package/index.js": ""})
     integrity = f"sha512-{base64.b64encode(hashlib.sha512(tarball).digest()).decode()}"
@@ -61,7 +62,7 @@ def packages(name):
         "cksum": hashlib.sha256(crate).hexdigest(),
     }
     return {
-        f"/simple/{name}/": f'<a href="{wheel_name}#sha256={hashlib.sha256(wheel).hexdigest()}">{wheel_name}</a>',
+        f"/simple/{name}/": f'<a href="{link}">{wheel_name}</a>',
         f"/simple/{name}/{wheel_name}": wheel,
         f"/npm/{name}": json.dumps(
             {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}

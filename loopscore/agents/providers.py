@@ -71,8 +71,6 @@ class Provider:
         files = tuple(path for path in paths if path.is_absolute() and os.path.isfile(path))
         for path in (*copied, *files):
             note_tokens_in(path)
-        # Such a login says where it is exchanged for a token.
-        settings += "".join(path.read_text() for path in (*copied, *files) if path.suffix == ".json")
         # The address of the user's proxy is among the base variables, and would be a way round the seal.
         values = (value for name, value in (login | agent.env).items() if not is_base(name))
         urls = URL.findall("\n".join([*values, agent.model_dump_json(exclude={"env"}), settings]))

@@ -22,7 +22,7 @@ def test_prepare_runs_once_for_all_instructions_and_for_an_edited_check(project)
     task = {"name": "t", "repo": {"path": "app", "ref": "main"}}
     task["commands"] = {"prepare": [COUNTED + "date +%N > installed"]}
     query = """git status --short > /tmp/status; git log --oneline | wc -l >> /tmp/status; git stash -q
-        echo "$(cat AGENTS.md /tmp/status | xargs -0)" | tr '\\n' ' ' >> "$STARTS/seen"; echo >> "$STARTS/seen"
+        { cat AGENTS.md /tmp/status | tr '\\n' ' '; echo; } >> "$STARTS/seen"
         echo edited > AGENTS.md"""
     for check in ("test -s installed", "test -s installed # edited"):
         project.benchmark(query, check, options={"parallel": False}, variants=variants, tasks=[task])

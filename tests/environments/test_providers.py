@@ -42,18 +42,14 @@ def test_on_a_closed_network_a_cli_reaches_its_model_and_has_no_web_tools(cli, t
 
 
 class Cloud(BaseHTTPRequestHandler):
-    """Hands out a token, and turns down every other request once it has noted who asked."""
+    """Stands in for a provider and for the user's proxy. It notes each request, and turns it down."""
 
     def do_POST(self):
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.logins.append(self.headers.get("Authorization", ""))
-        token = {"access_token": "dummy-exchanged-token", "expires_in": 3600, "token_type": "Bearer"}
-        self.send_response(200 if self.path == "/token" else 400)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(token).encode())
+        self.server.logins.append(f"{self.path} {self.headers['Authorization']}")
+        self.send_error(400)
 
-    do_GET = do_POST
+    do_GET = do_CONNECT = do_POST
 
     def log_message(self, *_):
         pass
@@ -75,17 +71,15 @@ def bedrock(url):
 
 
 def vertex(url):
+    """Only a CLI that has read this file asks the proxy for the host that renews it."""
     login = {
-        "type": "external_account",
-        "audience": "dummy",
-        "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
-        "token_url": f"{url}/token",
-        "credential_source": {"url": f"{url}/token"},
+        "type": "authorized_user",
+        **dict.fromkeys(("client_id", "client_secret", "refresh_token"), "dummy"),
     }
     env = {"CLAUDE_CODE_USE_VERTEX": "1", "CLOUD_ML_REGION": "global", "ANTHROPIC_VERTEX_BASE_URL": url}
     env |= {"ANTHROPIC_VERTEX_PROJECT_ID": "dummy", "GOOGLE_CLOUD_PROJECT": "dummy"}
     files = {".config/gcloud/application_default_credentials.json": json.dumps(login)}
-    return files, env, "dummy-exchanged-token"
+    return files, env, "oauth2.googleapis.com:443"
 
 
 @pytest.mark.parametrize("service", [bedrock, vertex])
@@ -94,9 +88,10 @@ def test_claude_logs_in_to_a_cloud_that_the_users_settings_choose(service, tmp_p
     with cloud() as (url, logins):
         files, env, proof = service(url)
         write(tmp_path / "home", files | {".claude/settings.json": json.dumps({"env": env})})
-        with pytest.raises(AgentError):
-            conversation.converse(closed(make_job(tmp_path, {"type": "claude", "model": "m", "env": QUIET})))
-    assert any(proof in login for login in logins), logins
+        job = closed(make_job(tmp_path, {"type": "claude", "model": "m", "env": QUIET}))
+        with pytest.raises(AgentError) as turned_down:
+            conversation.converse(replace(job, env=job.env | {"HTTPS_PROXY": url, "https_proxy": url}))
+    assert any(proof in login for login in logins), str(turned_down.value)
 
 
 def test_a_key_helper_has_the_users_files_and_the_agent_has_only_the_key(tmp_path):

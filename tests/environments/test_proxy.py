@@ -89,7 +89,8 @@ def run_once(project, query, check="true", code=0, options=(), **keys):
 @needs_sandbox
 def test_closed_binds_the_agent_but_not_its_check_and_hosts_are_recorded(project, server):
     project.env["HTTP_PROXY"] = f"http://{server.address}"
-    query = f"{FETCH} http://listed.test/; {FETCH} http://site.test/; {CONNECT} {server.address.replace(':', ' ')} && touch bypassed; true"
+    direct = f"{CONNECT} 127.0.0.1 {server.server_port} && touch bypassed"
+    query = f"{FETCH} http://listed.test/; {FETCH} http://site.test/; {direct}; true"
     task = {"name": "t", "network": "closed", "hosts": ["listed.test"]}
     run = run_once(project, query, f"test ! -e bypassed && {FETCH} http://site.test/check", tasks=[task])
     assert (run["passed"], run["hosts"]) == (True, {"reached": ["listed.test"], "refused": ["site.test"]})

@@ -73,7 +73,7 @@ WORK = {
         },
         "npm install",
         "npm install second && npm install --global second --userconfig .npmrc",
-        'node -e \'require("first"), require("second")\' && ls ~/.nvm/versions/node/v1/lib/node_modules/second',
+        "node -r first -r second -e 1 && ls ~/.nvm/versions/node/v1/lib/node_modules/second",
     ),
     "go": Work(
         {"sdk/go": ROOT / ".tools/go/go"},
@@ -119,7 +119,7 @@ WORK = {
 
 
 @needs_sandbox
-@pytest.mark.parametrize(("name", "user"), zip(WORK, ["ordinary", "root"] * 3, strict=True))
+@pytest.mark.parametrize(("name", "user"), list(zip(WORK, ["ordinary", "root"] * 3, strict=True)))
 def test_a_dependency_that_the_agent_adds_is_there_for_its_check_and_for_a_rescore(tmp_path, name, user):
     work, project = WORK[name], Elsewhere(tmp_path, user)
     for place, source in work.installed.items():
@@ -139,7 +139,7 @@ def test_a_dependency_that_the_agent_adds_is_there_for_its_check_and_for_a_resco
         project.env["http_proxy"] = project.env["HTTP_PROXY"] = f"http://127.0.0.1:{port}"
         for edit in ("", " # edited"):
             check = f"test $(git rev-list --count HEAD) = 2 && {work.check}{edit}"
-            project.benchmark(f"{work.add} && git commit -qam Add", check, options, tasks=[task])
+            project.benchmark(f"{work.add} && git commit -qam Add", check, options=options, tasks=[task])
             project.run()
             assert project.column("passed") == [True], project.cli("show", "b.bench.yaml", "a")
     assert (project.starts(), project.starts("checks")) == (1, 2)
