@@ -37,6 +37,11 @@ def task_speed():
     return {"actions": ["python measurements/speed.py %(args)s"], "pos_arg": "args"}
 
 
+def task_trees():
+    """Time runs on a large prepared repository"""
+    return {"actions": ["python measurements/trees.py %(args)s"], "pos_arg": "args"}
+
+
 def task_simulate():
     """Measure false verdicts and power on simulated runs"""
     return {"actions": ["python measurements/verdicts.py"]}
