@@ -214,7 +214,7 @@ def test_rounding_never_turns_a_little_into_none_or_most_into_all():
 
 
 def test_questions_servers_and_skills_are_in_every_report(reported):
-    served = {"mcp_servers": ("index",), "skills": ("terse",)}
+    served = {"mcp_servers": ("index",), "skills": {"terse": "terse"}}
     calls = {"tool_calls": {"index/find": 2, "bash": 1}, "skills_opened": ["terse"], "prepare_seconds": 75.0}
     texts = reported(
         [
