@@ -23,8 +23,11 @@ def outcome(run: Result) -> str:
 
 def _shortfalls(run: Result) -> Iterator[str]:
     if failed := [f'"{name}"' for name in run.failed_measures if name not in run.rules]:
-        tests = f": {listing(run.failed_tests, 3)}" if run.failed_tests else ""
-        yield f"Failed {listing(failed, 3)}{tests}."
+        missed = [f"missed {line}" for line in run.answer.missed] if run.answer else []
+        particulars = listing(run.failed_tests + missed, 3)
+        yield (
+            f"Failed {listing(failed, 3)}: {particulars}." if particulars else f"Failed {listing(failed, 3)}."
+        )
     if broken := [f'"{name}"' for name in run.failed_measures if name in run.rules]:
         yield f"Broke the required rule {listing(broken, 3)}."
 
@@ -56,7 +59,7 @@ def reason(run: Result) -> str:
 
 def _objection(measure: Scored, attempt: Attempt) -> str:
     details = details_of(measure, attempt.output(measure, MOST_OUTPUT_BYTES))
-    everything = "\n".join(filter(None, chain.from_iterable(details)))
+    everything = f"{one_line(measure.name, 80)}: " + "\n".join(filter(None, chain.from_iterable(details)))
     if measure.result.type != "shell":
         return clipped(everything, FAILURE_CHARACTERS)
     # A test report has the assertion even where the command printed none.

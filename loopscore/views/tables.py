@@ -149,13 +149,14 @@ def changed_most(summary: Summary) -> Table:
 def _total(parts: Sequence[Figures]) -> Figures:
     """Of the figures that the table of questions shows."""
     counts = {name: sum(getattr(p, name) for p in parts) for name in ("runs", "passed", "errors", "pending")}
-    known = {name: [getattr(part, name) for part in parts if part.runs] for name in AMOUNTS.values()}
-    means = {name: fmean(values) if values and None not in values else None for name, values in known.items()}
+    known = {n: [value for p in parts if (value := getattr(p, n)) is not None] for n in ("tokens", "seconds")}
+    means = {name: fmean(values) if values else None for name, values in known.items()}
+    with_tokens = sum(part.partial.get("tokens", part.runs) for part in parts if part.tokens is not None)
     rest: dict[str, object] = {
         "answer": Grade.mean([part.answer for part in parts if part.answer]),
         "mcp_calls": sum((Counter(part.mcp_calls) for part in parts), Counter[str]()),
         "estimated": [name for part in parts for name in part.estimated],
-        "partial": {},
+        "partial": {"tokens": with_tokens} if 0 < with_tokens < counts["runs"] else {},
     }
     return parts[0].model_copy(update=counts | means | rest)
 

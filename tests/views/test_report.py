@@ -186,6 +186,14 @@ def test_a_mean_of_some_runs_an_estimate_and_the_cost_source_are_marked(reported
     assert says(texts, "≈ is estimated") and says(texts, "Cost source: pricing")
 
 
+def test_a_mean_of_tokens_says_when_some_runs_have_none(reported):
+    first, second = runs("a", [1, 1], "x", measures=answered(1))
+    second.tokens = None
+    text = reported([first, second, *runs("a", [1], "y", measures=answered(1))])["summary.md"]
+    rows = [line for line in text.splitlines() if line.startswith(("| a |", "| Total |"))]
+    assert len(rows) == 3 and all("| 1,000 (2 of 3 runs) |" in row for row in rows)
+
+
 def test_the_judges_cost_stands_apart(reported):
     texts = reported(runs("a", [1], judge=0.9, judge_cost=0.5))
     assert says(texts, "Judge cost") and says(texts, "$0.50") and says(texts, "$0.010")

@@ -42,7 +42,7 @@ function Step({ step, search }) {
     step.kind === "tool"
       ? html`${call && html`<${Output} text=${call} search=${search} tone="call" />`}
           ${step.output && html`<${Output} text=${step.output} search=${search} most=${step.failed ? 24 : 8} />`}`
-      : html`<${Markdown} text=${step.text} search=${search} />`;
+      : html`<${step.kind === "user" ? Output : Markdown} text=${step.text} search=${search} />`;
   return html`<li class="${step.kind} ${step.failed ? "failed" : ""} ${step.subagent ? "subagent" : ""}">
     <header>
       <b>${step.tool ?? SPEAKERS[step.kind] ?? step.kind}</b>
