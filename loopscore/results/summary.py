@@ -57,6 +57,7 @@ def _counts(runs: Sequence[Result]) -> dict[str, Any]:
         calls.update({tool: count for tool, count in (run.tool_calls or {}).items() if "/" in tool})
     judged = sum(any(measure.result.usage for measure in run.measures) for run in scored)
     known = {
+        "tokens": (sum(run.tokens is not None for run in scored), len(scored)),
         "cost": (sum(run.cost is not None for run in scored), len(scored)),
         "lines": (sum(run.lines is not None for run in scored), len(scored)),
         "complexity": (sum(run.complexity is not None for run in scored), len(scored)),
