@@ -243,6 +243,7 @@ def test_odd_paths_deletions_and_messages_are_taken_literally(repo):
         ("Fix #292, fix #205: Return the pairs", "Return the pairs"),
         ("Round up\n\nSee https://example.org/a/b/pull/3\n(cherry picked from commit 1)", "Round up"),
         ("Read '#123' and &#38; as text\n\nNote: twice", "Read '#123' and &#38; as text\n\nNote: twice"),
+        ("Merge commit from fork\n\nRound up\n\n🤖 Generated with [A Tool](https://example.org)", "Round up"),
         ("Default to the colour #000000", "Default to the colour #000000"),
         ("Add a header\n\nReply-To: is now set", "Add a header\n\nReply-To: is now set"),
     ],

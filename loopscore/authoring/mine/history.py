@@ -18,6 +18,7 @@ REVERTED = re.compile(r"This reverts commit ([0-9a-f]{40,})")
 # Names and links ask for nothing, and with a network they lead to the fix.
 BOOKKEEPING = re.compile(
     r"""^([\w-]+-by|change-id|reviewed-on|pr-url|git-svn-id|cc|refs?|link):.*
+    | ^Merge\ commit\ from\ fork$ | ^\W*Generated\ with\ \[.*
     | ^\(cherry\ picked\ from\ .* | ^-{3,}$
     | \ ?\((\#\d+,?\ ?)+\)
     | \b(fix(e[sd])?|close[sd]?|resolve[sd]?|refs?|see):?\ ([\w.-]+/[\w.-]+)?\#\d+\b[:,.]?\ ?

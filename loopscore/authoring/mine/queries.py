@@ -16,12 +16,11 @@ TEMPLATE = Template(Path(__file__).with_name("query.jinja").read_text("utf-8"), 
 
 def query_of(candidate: Candidate) -> str:
     commit, request = candidate.commit, candidate.task["query"]
-    is_terse = commit.terse and not candidate.is_reworded
     text: str = TEMPLATE.render(
         request=request,
-        news=commit.news if is_terse and commit.news not in request else "",
+        news=commit.news if commit.news not in request else "",
         titles=commit.titles_of(candidate.tests),
-        manuals=[each.shown for each in candidate.requirements if is_terse and each.kind == "manual"],
+        manuals=[each.shown for each in candidate.requirements if each.kind == "manual"],
         interface=interface_of(candidate),
     )
     return text.strip()
@@ -49,8 +48,9 @@ def unfairness(candidate: Candidate) -> str | None:
     unsaid = unguessable(candidate.requirements, candidate.task["query"])
     if private := [each.what for each in unsaid if each.kind == "name" and each.what.startswith("_")]:
         return f"its tests reach into the fix, for {listing(private)}"
-    if len(unsaid) > MOST_DETAILS:
-        return f"its tests rely on too much of the fix: {listing([each.what for each in unsaid], 3)}"
+    details = [each.what for each in interface_of(candidate) if each.kind in ("file", "name", "text")]
+    if len(details) > MOST_DETAILS:
+        return f"its tests rely on too much of the fix: {listing(details, 3)}"
     lines, words = sum(commit.changes[path] for path in candidate.source), len(query_of(candidate).split())
     if lines > words * MOST_LINES_A_WORD:
         return f"{words} words are too few to ask for {lines} lines of source"
