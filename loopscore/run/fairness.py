@@ -149,21 +149,17 @@ class Code:
         return {*declared, *_groups(ASSIGNED, self.bare)}
 
 
-def requirements_of(machine: Machine, case: Case, solve: Callable[[Path], object]) -> list[Requirement]:
-    """Of the case's checks. `solve` lays the task's solution over a workspace."""
+def requirements_of(
+    machine: Machine, case: Case, solve: Callable[[Path], Iterable[str]]
+) -> list[Requirement]:
+    """Of the case's checks. `solve` lays the solution over a workspace, and returns what it changed."""
     image = machine.image(case)
-
-    def texts_of(workspace: Path) -> dict[str, str]:
-        # What `prepare` installed is no part of the task, and can be vast.
-        paths = (path for path in Tree(workspace).entries if path in image.given or path not in prepared)
-        return texts_under(workspace, paths)
-
-    prepared = image.tree.entries
     with scratch() as live:
         lay_out(machine, case, live)
-        start = texts_of(live.workspace)
-        solve(live.workspace)
-        solution = dict(texts_of(live.workspace).items() - start.items())
+        # What `prepare` installed is no part of the task, and can be vast.
+        installed = {path for path in image.tree.entries if path not in image.given}
+        start = texts_under(live.workspace, sorted(Tree(live.workspace).entries.keys() - installed))
+        solution = texts_under(live.workspace, solve(live.workspace))
     with tempfile.TemporaryDirectory() as name:
         commands = {}
         for index, each in enumerate(case.measures):

@@ -21,6 +21,7 @@ from loopscore.spec.validation import validate
 
 FOLDER = "{benchmarkDir}"
 OPTIONS_OF_A_TASK = ("timeout", "network", "hosts")
+NOT_TAKEN = ("build", "passEnv", "readable", "writable")  # though its tasks may need them
 PATH_KEYS = {"instructions", "skills", "inputs", "dockerfile"}
 
 
@@ -37,8 +38,9 @@ class Include(TaskSource):
         complete_prices(document.data)
         file = validate(document, asker.kinds)
         asker.withheld.extend([path, path.parent / file.options.output_dir / name_of(path)])
-        if file.build and file.build != asker.file.build:
-            asker.notes.append(f'{document.label}: ignored the key "build".')
+        theirs, ours = (_written(each.options) | {"build": each.build} for each in (file, asker.file))
+        for key in (key for key in NOT_TAKEN if theirs.get(key) and theirs[key] != ours.get(key)):
+            asker.notes.append(f'{document.label}: ignored the key "{key}".')
         moved = partial(_rebased, old=path.parent, new=asker.folder)
         for entry in supplied(document, path, file, asker.kinds, above):
             asker.withheld.extend(entry.withheld)

@@ -53,7 +53,7 @@ def mine(
             say(f"The variants of {output} stay as they are; --agent and --model are for a new file.")
     else:
         draft = _new_draft(repository, suite, output, prepare, agent or "copilot", model)
-    wanted = {commit.hash for commit in history if not draft.has(commit)}
+    wanted = {commit.hash for commit in history if draft.mined.isdisjoint((commit.hash, commit.hash[:8]))}
     wanted &= touching(repository, path) if path else wanted
     shared = {"commands": {"prepare": own}} if (own := draft.lacking(prepare)) else {}
     found = candidates(history, wanted, suite, origin_of(repository, output), shared)
@@ -67,6 +67,7 @@ def mine(
             prover.reword(pool)
     except Interrupted:
         interrupted = True
+        prover.keep_finished(limit)
     finally:
         if kept := prover.fair():
             draft.save(kept)

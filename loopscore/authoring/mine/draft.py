@@ -3,14 +3,12 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from loopscore import api
-from loopscore.authoring.mine.history import Commit
 from loopscore.authoring.mine.queries import query_of
 from loopscore.authoring.mine.tasks import Candidate
 from loopscore.authoring.writing import as_yaml, write_benchmark
@@ -33,6 +31,7 @@ class Draft:
     output: Path
     notes: Sequence[str] = ()
     exists: bool = False
+    mined: frozenset[str] = frozenset()  # the commits that its tasks were made from
 
     @staticmethod
     def new(document: dict[str, Any], output: Path, notes: Sequence[str]) -> "Draft":
@@ -48,16 +47,11 @@ class Draft:
     def continuing(output: Path) -> "Draft":
         benchmark = api.load(output)
         _with_entries(output, "")  # to refuse it before any work
-        return Draft(benchmark.document.data, output, exists=True)
-
-    def has(self, commit: Commit) -> bool:
-        """A task is known by the commit that its solution comes from, whatever it is now called."""
-        return commit.hash in self._solved
-
-    @cached_property
-    def _solved(self) -> set[str]:
-        parts = ([task.get("solution"), task.get("measure")] for task in self.document.get("tasks", ()))
-        return {text for key, text in texts_in(list(parts)) if key == "ref"}
+        solutions = [task.solution.model_dump() for task in benchmark.tasks if task.solution]
+        mined = frozenset(text for key, text in texts_in(solutions) if key == "ref")
+        # A solution that only deletes names no commit, but the task's name does.
+        names = frozenset(task.name.partition("-")[0] for task in benchmark.tasks)
+        return Draft(benchmark.document.data, output, exists=True, mined=mined | names)
 
     def lacking(self, prepare: Sequence[str]) -> list[str]:
         """Those of the commands that the benchmark does not run for every task."""

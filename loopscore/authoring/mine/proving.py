@@ -33,14 +33,21 @@ class Prover:
     ) -> None:
         self._draft, self._writer, self._sandbox, self._say = draft, writer, sandbox, say
         self._kept: list[Candidate] = []
+        self._running: deque[tuple[Candidate, Future[Proof]]] = deque()
         self.writer_failed = False
 
     def fair(self) -> list[Candidate]:
         return [candidate for candidate in self._kept if not unfairness(candidate)]
 
+    def keep_finished(self, limit: int) -> None:
+        """After an interruption: those that were proved while a newer one was still being tried."""
+        for candidate, future in self._running:
+            if future.done() and not future.exception() and future.result().verdict == "proved":
+                self._keep(_with_findings(candidate, future.result()), limit)
+
     def prove(self, found: Iterable[Candidate], pool: ThreadPoolExecutor, jobs: int, limit: int) -> None:
         """Results are taken in order, so the choice does not depend on timing."""
-        running: deque[tuple[Candidate, Future[Proof]]] = deque()
+        running = self._running
         misses: list[Proof] = []
         found, tried, unreported = iter(found), 0, False
         while True:
