@@ -12,8 +12,9 @@ from real_clis import agent_block, environment, serving
 from loopscore.authoring.mine.history import Commit
 
 RUNNER = 'for test in tests/*.sh; do sh "$test" || exit 1; done\n'
-# Logs each start under the home folder's cache, which the sandbox lets it write.
-WRITER = 'cat >> "$HOME/.cache/asked"; echo x >> "$HOME/.cache/paid"\n'
+# Logs each start beside the project, which needs the sandbox off.
+WRITER = 'cd "$(dirname "$0")/../starts"; cat >> asked; echo x >> paid\n'
+UNCONFINED = ("--sandbox", "off")
 
 
 @pytest.fixture
@@ -22,7 +23,6 @@ def repo(project):
     project.write("tests/base.sh", "test -f src/base")
     project.write("src/base", "base")
     project.commit("Start the project")
-    (project.root / "home/.cache").mkdir()
     return project
 
 
@@ -191,9 +191,9 @@ def test_path_keeps_to_a_part_of_the_repository_and_inits_skill_is_not_the_proje
 
 
 def test_a_task_that_holds_only_once_is_dropped(repo):
-    once = 'test -f src/shaky && mkdir "$HOME/.cache/once"'
+    once = f'test -f src/shaky && mkdir "{repo.logs}/once"'
     feature(repo, "shaky", test=once)
-    assert "it is flaky" in mine(repo, code=1)
+    assert "it is flaky" in mine(repo, *UNCONFINED, code=1)
     assert not (repo.folder / "b.bench.yaml").exists()
 
 
@@ -338,8 +338,7 @@ def test_a_repository_named_by_url_gets_the_instructions_of_its_head(repo):
 
 
 def paid(repo):
-    log = repo.root / "home/.cache/paid"
-    return len(log.read_text().split()) if log.exists() else 0
+    return repo.starts("paid")
 
 
 def test_a_description_is_paid_for_once_and_only_for_a_terse_proved_task(repo):
@@ -349,10 +348,10 @@ def test_a_description_is_paid_for_once_and_only_for_a_terse_proved_task(repo):
     feature(repo, "thorough", thorough)
     repo.write("writer.sh", WRITER + "echo Please make it terse.")
     for price in ("cost unknown", "stored earlier"):
-        assert price in mine(repo, "--describe-with", "sh writer.sh")
+        assert price in mine(repo, *UNCONFINED, "--describe-with", "sh writer.sh")
         assert (queries(repo), paid(repo)) == ([thorough, "Please make it terse."], 1)
         (repo.folder / "b.bench.yaml").unlink()
-    assert "+terse is done" in (repo.root / "home/.cache/asked").read_text()
+    assert "+terse is done" in (repo.logs / "asked").read_text()
 
 
 def test_a_real_cli_writes_the_description(repo):
@@ -373,19 +372,19 @@ def test_one_failed_description_loses_no_other(repo):
     repo.write(
         "writer.sh", "grep -q 'hard is done' && { echo out of credit >&2; exit 1; }\n" + WRITER + "echo A"
     )
-    assert "out of credit" in mine(repo, "--describe-with", "sh writer.sh", code=1)
+    assert "out of credit" in mine(repo, *UNCONFINED, "--describe-with", "sh writer.sh", code=1)
     assert queries(repo) == ["Add the hard feature", "A"]
     (repo.folder / "b.bench.yaml").unlink()
     repo.write("writer.sh", WRITER + "echo B")
-    mine(repo, "--describe-with", "sh writer.sh")
+    mine(repo, *UNCONFINED, "--describe-with", "sh writer.sh")
     assert (queries(repo), paid(repo)) == (["B", "A"], 2)
 
 
 def test_ctrl_c_keeps_the_descriptions_that_were_paid_for(repo):
     feature(repo, "slow")
     feature(repo, "quick")
-    repo.write("writer.sh", WRITER + 'grep -q "slow is done" "$HOME/.cache/asked" && sleep 60; echo A')
-    options = ("--describe-with", "sh writer.sh", "-j", 1)
+    repo.write("writer.sh", WRITER + 'grep -q "slow is done" asked && sleep 60; echo A')
+    options = (*UNCONFINED, "--describe-with", "sh writer.sh", "-j", 1)
     mining = repo.start("mine", ".", "--test", "sh check.sh", "-o", "b.bench.yaml", *options, process_group=0)
     while paid(repo) < 2:
         assert mining.poll() is None
@@ -419,5 +418,5 @@ def test_a_description_that_quotes_the_fix_is_not_used(repo):
 )
 def test_bad_input_is_refused_before_any_work(repo, options, message):
     feature(repo, "new")
-    assert message in mine(repo, *options, test='echo x >> "$HOME/.cache/paid"', code=2)
+    assert message in mine(repo, *options, *UNCONFINED, test=f"echo x >> {repo.logs}/paid", code=2)
     assert (paid(repo), (repo.folder / "check.sh").read_text()) == (0, RUNNER)
