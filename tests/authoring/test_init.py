@@ -43,6 +43,13 @@ def test_it_writes_no_more_examples_than_were_asked_for(project, options, writte
     assert benchmarks(project) == written
 
 
+def test_a_bare_doit_run_spends_nothing_on_the_users_benchmark(project):
+    project.benchmark()
+    project.cli("init")
+    project.cli("run", program="doit")
+    assert (benchmarks(project), project.starts()) == ([], 0)
+
+
 def test_a_skill_gets_a_benchmark_with_and_without_it_and_one_for_its_triggers(project):
     project.write("skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies.\n---\n")
     assert "it has no evals/evals.json" in project.cli("init", "--skill", "skills/tidy", code=2)

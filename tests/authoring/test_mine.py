@@ -154,7 +154,7 @@ def test_what_stays_unfair_is_dropped_with_its_reason(repo):
     for line in (
         f"as discussed: it is a later step of the work that {first[:8]} began",
         "in a cache: its tests reach into the fix, for _reset",
-        "many options: its tests rely on too much of the fix: option_a, option_b, option_c and 4 more",
+        "many options: its tests rely on too much of the fix: many, option_a, option_b and 5 more",
         "Fix error message: its message does not say what to do",
         "wide feature: 4 words are too few to ask for 201 lines",
     ):
