@@ -4,6 +4,7 @@ description: Does a skill for terse output save tokens without losing quality?
 
 options:
   runCount: 5
+  stopEarly: true
 
 variantDefaults:
   agent:

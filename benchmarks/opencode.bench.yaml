@@ -5,6 +5,7 @@ description: Is high reasoning effort worth its price in OpenCode?
 
 options:
   runCount: 5
+  stopEarly: true
 
 variantDefaults:
   agent:
