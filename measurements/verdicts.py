@@ -110,12 +110,30 @@ def costs(count: int) -> Iterator[bool]:
         yield now <= goal * (1 + 5 * error(POWER, count))  # a point of power takes about 2.5% more runs
 
 
+def stopping(count: int) -> Iterator[bool]:
+    columns = ("Found, fixed", "Found, stopEarly", "Share of runs paid")
+    table("What stopEarly gives up", "Design", "True pass rates", *columns)
+    for design, title, world in (
+        (Design([20], 1), "30% and 80%", flat(0.3, 0.8)),
+        (Design([8], 15), "50% and 70%", flat(0.5, 0.7)),
+        (Design([9], 10), "100% and 90%", flat(1, 0.9)),
+        (Design([5]), "typical, 10 points apart", apart(0.1)),
+    ):
+        fixed = share(played(replace(design, stop_early=False), world), count, DIFFERS)
+        shown = [played(design, world)(random) for random in seeded(count)]
+        early = fmean(each.trials[0].outcome in DIFFERS for each in shown)
+        paid = fmean(each.paid for each in shown) / (2 * design.tasks * design.run_counts[0])
+        row(replace(design, stop_early=False), title, fixed, early, paid)
+        yield early >= fixed - 0.05 - 3 * error(POWER, count)
+
+
 def kept(shares: list[float], count: int) -> bool:
     return max(shares) <= PROMISE + 3 * error(PROMISE, count)
 
 
 def equal_means(count: int) -> Iterator[bool]:
-    table("False better or worse, pass or fail", "Design", "Variants", "Identical", "Both ways", "Two fixed")
+    count, columns = ceil(count / 2), ("Identical", "Both ways", "Two fixed", "Rare losses")
+    table("False better or worse, equal means", "Design", "Variants", *columns)
     for design, others in (
         (Design([5], stop_early=False), 0),
         (Design([5]), 0),
@@ -125,7 +143,7 @@ def equal_means(count: int) -> Iterator[bool]:
         (Design([7]), 7),
         (Design([3, 6, 12]), 0),
     ):
-        kinds = (apart(0, others), both_ways(others), two_fixed(others))
+        kinds = (apart(0, others), both_ways(others), two_fixed(others), worlds.rare_losses(others))
         shares = [share(played(design, world), count, DIFFERS) for world in kinds]
         row(design, 2 + others, *shares)
         yield kept(shares, count)
@@ -229,7 +247,7 @@ def gates(count: int) -> Iterator[bool]:
         yield fmean(caught) >= POWER - 3 * error(POWER, count)
 
 
-TABLES = (costs, equal_means, other_scores, at_the_margin, parts, habits, gates)
+TABLES = (costs, stopping, equal_means, other_scores, at_the_margin, parts, habits, gates)
 
 
 def main(count: str = "1000", *names: str) -> int:

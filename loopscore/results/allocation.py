@@ -45,8 +45,8 @@ def _next_round(contest: Contest, trial: Trial) -> list[Slot]:
     if not sample:
         return slots
     if trial.outcome != "inconclusive":
-        if contest.screen and contest.lean * sample.difference < 0:
-            return _missing(contest, contest.rounds, wake=True)  # the resting tasks may undo this verdict
+        if contest.may_be_undone(sample.difference):
+            return _missing(contest, contest.rounds, wake=True)
         if not trial.is_firm or (trial.outcome == "noWorse" and _is_heading_for_better(contest, trial)):
             return slots
         return slots if trial.outcome != "worse" and _may_break_a_rule(contest, trial.rivals) else []
@@ -89,6 +89,6 @@ def _may_break_a_rule(contest: Contest, rivals: int) -> bool:
     if not drops:
         return False
     now, last = (replace(x, late=False).level(rivals * contest.rules) for x in (contest.look, contest.plan))
-    if any(z > 0 and sample.p <= now for z, sample in drops):
+    if any(z > 0 and sample.guarded_p <= now for z, sample in drops):
         return False
     return any(is_in_reach(z, last, _share_done(contest, contest.rounds)) for z, _ in drops)

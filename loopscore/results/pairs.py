@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
+from math import exp
 
 from loopscore.figures import dollars, whole
 from loopscore.results.rows import SCORED, Result, Results, VariantInfo
 from loopscore.results.staleness import why_stale
 from loopscore.results.timing import days_apart, is_older_than
+from loopscore.stats.intervals import UNEQUAL
 from loopscore.stats.looks import Look
 from loopscore.stats.permutation import can_reach
 from loopscore.text import plural
@@ -61,9 +63,10 @@ class Pair:
         return self.look.then(*plan, [(count, theirs[task]) for task, count in ours.items()])
 
     def can_reach(self, level: float, run_count: int) -> bool:
-        return can_reach(
-            level, [(run_count, max(run_count, self.options.baseline_runs))] * len(self.bounds or self.tasks)
-        )
+        tasks, theirs = len(self.bounds or self.tasks), max(run_count, self.options.baseline_runs)
+        if tasks > 1 and theirs >= UNEQUAL * run_count and exp(-tasks * run_count) > level:
+            return False  # see Sample.guarded_p
+        return can_reach(level, [(run_count, theirs)] * tasks)
 
     @cached_property
     def clash(self) -> str | None:

@@ -11,6 +11,9 @@ from loopscore.stats.trials import Sides, known
 
 Slot = tuple[str, str, int]  # a variant, a task and a repeat
 
+FEWEST_TO_REST = 10  # with fewer tasks, too few are nearly calm to tell what the resting ones hide
+HARD_TO_MISS = 3.5  # where so many rare events are expected, none comes in 3% of cases
+
 
 @dataclass(frozen=True)
 class Contest:
@@ -55,6 +58,7 @@ class Contest:
     def resting(self) -> set[str]:
         """The tasks on which all those runs had one score. Once one is run again, none rests."""
         may_rest = self.look.stop_early and self.look.late and not (self.margin or self.required)
+        may_rest = may_rest and len(self.scores.tasks) >= FEWEST_TO_REST
         if not may_rest or self.rounds < self._screen[0] or self.look.run_count <= self._screen[0]:
             return set()
         calm = {task for task, (ours, theirs) in self._screened.items() if len({*ours, *theirs}) == 1}
@@ -78,3 +82,12 @@ class Contest:
             if values[0] == values[-2] or values[1] == values[-1]:
                 total += mean(ours) - mean(theirs)
         return round(total, 9)
+
+    def may_be_undone(self, difference: float) -> bool:
+        """Whether rare runs on the resting tasks could cancel this difference in the mean."""
+        if not (self.screen and self.scores.bounds):
+            return False
+        widest = max(high - low for low, high in self.scores.bounds.values())
+        # If they did, the first rounds should have shown about this many of them.
+        expected = abs(difference) * len(self.scores.tasks) * self.screen[0] / widest
+        return self.lean * difference < 0 or expected < HARD_TO_MISS

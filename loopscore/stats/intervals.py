@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
-from math import copysign, cos, erfc, fsum, inf, pi, sin, sqrt, tan
+from math import copysign, cos, erfc, exp, fsum, inf, pi, sin, sqrt, tan
 from operator import mul, sub
 from statistics import NormalDist, stdev
 
@@ -10,6 +10,7 @@ from loopscore.stats.permutation import Stratum, can_reach, mean, p_value
 
 Bounds = tuple[float, float]
 POWER = NormalDist().inv_cdf(0.8)  # "would find" means four times in five
+UNEQUAL = 1.25  # one side has this many times the other's runs
 
 
 def z_score(level: float) -> float:
@@ -68,6 +69,19 @@ def _terms(ours: tuple[float, ...], theirs: tuple[float, ...]) -> tuple[float, .
     return x, y, *shifts, xx + share * x * x, share * x * y, yy + share * y * y
 
 
+def _dilution(ours: Sequence[float], theirs: Sequence[float]) -> float:
+    """The variance of a stratum's difference with each side's own spread, less that with their pooled one."""
+    few, many = sorted((ours, theirs), key=len)
+    if len(few) == len(many):
+        return 0
+    m, n, x, y = len(few), len(many), mean(few), mean(many)
+    of_many = fsum((value - y) ** 2 for value in many) / (n - 1)
+    if m == 1:  # all that is known of its spread is how far it lies from the others
+        return ((x - y) ** 2 - of_many * (1 + 1 / n)) * (1 - 1 / n)
+    of_few = fsum((value - x) ** 2 for value in few) / (m - 1)
+    return of_few / m + of_many / n - (1 / m + 1 / n) * ((m - 1) * of_few + (n - 1) * of_many) / (m + n - 2)
+
+
 class Sample:
     """One metric's values for a variant and its baseline. Scores come with each stratum's bounds."""
 
@@ -90,6 +104,21 @@ class Sample:
     @cached_property
     def p(self) -> float:
         return p_value(self.strata, self.shares)
+
+    @cached_property
+    def guarded_p(self) -> float:
+        """Shuffling sides of unequal size dilutes the noise of the smaller, where tasks differ both ways."""
+        few, many = sorted(map(sum, zip(*self.sizes, strict=True)))
+        if not self.bounds or len(self.strata) == 1 or many < UNEQUAL * few or self.p == 1:
+            return self.p
+        diluted = self._mean(
+            share * _dilution(*each) for each, share in zip(self.strata, self.shares, strict=True)
+        )
+        widened = level_of(z_score(self.p) / sqrt(1 + max(0, diluted) / self.variance))
+        # The chance that rare runs cancel the difference, and the smaller side shows none of them.
+        widest = max(max(*ours, *theirs) - min(*ours, *theirs) for ours, theirs in self.strata)
+        unseen = exp(-abs(self.difference) * few / widest)
+        return max(self.p, widened, unseen)
 
     @cached_property
     def _moments(self) -> list[float]:

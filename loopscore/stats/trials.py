@@ -109,7 +109,7 @@ class Trial:
 
     @cached_property
     def differs(self) -> bool:
-        return bool(self.may_differ and self.sides.sample and self.sides.sample.p <= self.level)
+        return bool(self.may_differ and self.sides.sample and self.sides.sample.guarded_p <= self.level)
 
     @cached_property
     def interval(self) -> Bounds:
@@ -164,7 +164,7 @@ class Trial:
 
 def trials(family: Sequence[tuple[Sides, Look]], margin: float | None = None) -> list[Trial]:
     """Comparisons that keep the promise together."""
-    levels = holm([(sides.sample.p if sides.sample else 1, look) for sides, look in family])
+    levels = holm([(sides.sample.guarded_p if sides.sample else 1, look) for sides, look in family])
     return [Trial(*each, len(family), level, margin) for each, level in zip(family, levels, strict=True)]
 
 

@@ -87,3 +87,13 @@ def two_fixed(others: int = 0) -> World:
         return [base, *[[1, 1, *(each * kept for each in base[2:])]] * (1 + others)]
 
     return world
+
+
+def rare_losses(others: int = 0) -> World:
+    """Four impossible tasks now pass at times, and all others, once certain, fail as often in all."""
+
+    def world(_: Random, tasks: int) -> list[Chances]:
+        variant = [0.4] * 4 + [1 - 1.6 / (tasks - 4)] * (tasks - 4)
+        return [[0] * 4 + [1] * (tasks - 4), *[variant] * (1 + others)]
+
+    return world

@@ -56,11 +56,11 @@ def test_the_last_round_needs_hardly_more_evidence_than_a_fixed_run_count():
 
 
 def test_tasks_that_never_vary_rest_after_a_third_of_the_rounds():
-    summary, made = played(lambda v, t, n: float(t % 2 if t > 1 else v == "b"), tasks=6, count=9)
-    assert (summary.verdict, summary.comparisons[0].rested) == ("better", 4)
+    summary, made = played(lambda v, t, n: float(t % 2 if t > 1 else v == "b"), tasks=10, count=9)
+    assert (summary.verdict, summary.comparisons[0].rested) == ("better", 8)
     assert made["b", 5] == made["a", 5] == 3 < made["b", 0]
-    assert summary.comparisons[0].difference == pytest.approx(2 / 6)
-    assert any("rested 4 tasks" in note for note in summary.notes)
+    assert summary.comparisons[0].difference == pytest.approx(2 / 10)
+    assert any("rested 8 tasks" in note for note in summary.notes)
 
 
 def test_resting_tasks_wake_before_a_verdict_that_they_may_undo():
@@ -72,8 +72,9 @@ def test_resting_tasks_wake_before_a_verdict_that_they_may_undo():
     assert summary.verdict == "inconclusive"
 
 
-def test_no_task_rests_with_a_margin():
-    _, made = played(lambda v, t, n: float(t > 0 or v == "b"), tasks=4, count=9, margin=0.01)
+@pytest.mark.parametrize(("tasks", "margin"), [(10, 0.01), (9, None)])
+def test_no_task_rests_with_a_margin_or_among_few(tasks, margin):
+    _, made = played(lambda v, t, n: float(t > 0 or v == "b"), tasks=tasks, count=9, margin=margin)
     assert len(set(made.values())) == 1
 
 
@@ -119,3 +120,11 @@ def test_rounds_end_with_no_verdict_withheld_and_none_beyond_run_count(seed):
     )
     assert "withheld" not in verdicts(summary).values()
     assert max(count for (variant, _), count in made.items() if variant != "a") <= 8
+
+
+def test_a_verdict_that_rests_on_one_task_wakes_the_others():
+    def score(variant, task, repeat):
+        return float(variant == "b" if task == 0 else (variant, repeat) != ("b", 5) or task > 6)
+
+    summary, made = played(score, tasks=10, count=6)
+    assert (summary.verdict, set(made.values())) == ("inconclusive", {5})

@@ -266,6 +266,16 @@ def test_students_t_is_scipys(freedom):
     assert t_score(0.05, freedom) == pytest.approx(stats.t.ppf(0.975, freedom))
 
 
+def test_a_large_steady_baseline_does_not_hide_the_noise_of_a_few_runs():
+    outcomes = [(0, [1, 1, 0])] * 3 + [(0, [1, 0, 0])] + [(1, [1, 1, 0])] * 2 + [(1, [1, 1, 1])] * 10
+    cells = (
+        runs("a", [old] * 12, f"t{n}") + runs("b", new, f"t{n}") for n, (old, new) in enumerate(outcomes)
+    )
+    overall = found([each for cell in cells for each in cell])
+    assert overall.p < overall.level
+    assert (overall.verdict, overall.low <= 0) == ("inconclusive", True)
+
+
 def test_more_runs_counts_and_prices_every_variant():
     all_runs = runs("a", [1, 1, 1, 0]) + runs("c", [1] * 4, tokens=3000) + runs("b", [1, 0, 0, 0])
     overall = found(all_runs)
@@ -342,4 +352,4 @@ def test_the_gate_reads_the_weakest_verdict_on_overall(outcomes, verdict, failin
 def test_the_simulation_runs():
     script = ROOT / "measurements" / "verdicts.py"
     done = subprocess.run([sys.executable, script, "1"], capture_output=True, text=True)
-    assert (done.stderr, done.stdout.count("\n|---")) == ("", 7)
+    assert (done.stderr, done.stdout.count("\n|---")) == ("", 8)
