@@ -33,113 +33,149 @@ tasks:
       url: https://github.com/fastapi/fastapi
       ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
     query: |-
-      Which functions call `_unwrapped_call` (defined in `fastapi/dependencies/models.py`) directly?
-      Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. Reply with only the list, one entry a line, in the form `name (path)`. Give paths from the repository's root.
-      Consider every Python file of the repository, tests included, and no other files.
+      Which functions call `OAuth2.make_not_authenticated_error` (defined in `fastapi/security/oauth2.py`) directly?
+      Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. A call counts only for the function that it resolves to by its declared or inferred types, under whatever name that was imported. A call through an interface or a base class counts for that type's method, not for those that implement or override it. Put your answer between `<answer>` and `</answer>`, one entry a line, in the form `name (path)`, or `Type.name (path)` for a method. Give paths from the repository's root.
+      Consider the repository's Python files, but no test files. A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__.
     measure:
       - type: answer
         expected:
-          - _is_security_scheme
-          - _security_scheme
-          - is_async_gen_callable
-          - is_coroutine_callable
-          - is_gen_callable
+          - OAuth2.__call__ (fastapi/security/oauth2.py)
+          - OAuth2AuthorizationCodeBearer.__call__ (fastapi/security/oauth2.py)
+          - OAuth2PasswordBearer.__call__ (fastapi/security/oauth2.py)
         files:
-          - fastapi/dependencies/models.py
+          - fastapi/security/oauth2.py
         symbols:
-          - _is_security_scheme
-          - _security_scheme
-          - is_async_gen_callable
-          - is_coroutine_callable
-          - is_gen_callable
+          - OAuth2.__call__
+          - OAuth2AuthorizationCodeBearer.__call__
+          - OAuth2PasswordBearer.__call__
+        thresholds:
+          precision: 0.8
+        hard: true
+  - name: callers-2
+    repo:
+      url: https://github.com/fastapi/fastapi
+      ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
+    query: |-
+      Which functions call `HTTPBase.make_not_authenticated_error` (defined in `fastapi/security/http.py`) directly?
+      Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. A call counts only for the function that it resolves to by its declared or inferred types, under whatever name that was imported. A call through an interface or a base class counts for that type's method, not for those that implement or override it. Put your answer between `<answer>` and `</answer>`, one entry a line, in the form `name (path)`, or `Type.name (path)` for a method. Give paths from the repository's root.
+      Consider the repository's Python files, but no test files. A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__.
+    measure:
+      - type: answer
+        expected:
+          - HTTPBase.__call__ (fastapi/security/http.py)
+          - HTTPBasic.__call__ (fastapi/security/http.py)
+          - HTTPBearer.__call__ (fastapi/security/http.py)
+          - HTTPDigest.__call__ (fastapi/security/http.py)
+        files:
+          - fastapi/security/http.py
+        symbols:
+          - HTTPBase.__call__
+          - HTTPBasic.__call__
+          - HTTPBearer.__call__
+          - HTTPDigest.__call__
+        thresholds:
+          precision: 0.8
+        hard: true
   - name: callees
     repo:
       url: https://github.com/fastapi/fastapi
       ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
     query: |-
-      Which of this repository's functions does `get_flat_models_from_field` (defined in `fastapi/_compat/v2.py`) call directly, by name?
-      Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. Leave out constructors, type conversions, its own nested functions and whatever comes from outside the repository. Reply with only the list, one entry a line, in the form `name (path)`. Give paths from the repository's root.
-      Consider every Python file of the repository, tests included, and no other files.
+      Which of this repository's functions does `File.__init__` (defined in `fastapi/params.py`) call directly, by name?
+      Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. A call counts only for the function that it resolves to by its declared or inferred types, under whatever name that was imported. A call through an interface or a base class counts for that type's method, not for those that implement or override it. Leave out constructors, type conversions, its own nested functions and whatever comes from outside the repository. Put your answer between `<answer>` and `</answer>`, one entry a line, in the form `name (path)`, or `Type.name (path)` for a method. Give paths from the repository's root.
+      Consider the repository's Python files, but no test files. A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__.
     measure:
       - type: answer
         expected:
-          - get_flat_models_from_annotation
-          - get_flat_models_from_model
-          - lenient_issubclass
+          - Form.__init__ (fastapi/params.py)
         files:
-          - fastapi/_compat/shared.py
-          - fastapi/_compat/v2.py
+          - fastapi/params.py
         symbols:
-          - get_flat_models_from_annotation
-          - get_flat_models_from_model
-          - lenient_issubclass
+          - Form.__init__
+        thresholds:
+          precision: 0.8
+        hard: true
+  - name: callees-2
+    repo:
+      url: https://github.com/fastapi/fastapi
+      ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
+    query: |-
+      Which of this repository's functions does `OAuth2PasswordBearer.__init__` (defined in `fastapi/security/oauth2.py`) call directly, by name?
+      Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. A call counts only for the function that it resolves to by its declared or inferred types, under whatever name that was imported. A call through an interface or a base class counts for that type's method, not for those that implement or override it. Leave out constructors, type conversions, its own nested functions and whatever comes from outside the repository. Put your answer between `<answer>` and `</answer>`, one entry a line, in the form `name (path)`, or `Type.name (path)` for a method. Give paths from the repository's root.
+      Consider the repository's Python files, but no test files. A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__.
+    measure:
+      - type: answer
+        expected:
+          - OAuth2.__init__ (fastapi/security/oauth2.py)
+        files:
+          - fastapi/security/oauth2.py
+        symbols:
+          - OAuth2.__init__
+        thresholds:
+          precision: 0.8
+        hard: true
   - name: blast-radius
     repo:
       url: https://github.com/fastapi/fastapi
       ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
     query: |-
-      Which functions reach `get_flat_params` (defined in `fastapi/dependencies/utils.py`) in at most three calls? That is its direct callers, their callers, and the callers of those.
-      Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. Reply with only the list, one entry a line, in the form `name (path)`. Give paths from the repository's root.
-      Consider every Python file of the repository, tests included, and no other files.
+      Which functions reach `is_uploadfile_or_nonable_uploadfile_annotation` (defined in `fastapi/_compat/shared.py`) in at most three calls? That is its direct callers, their callers, and the callers of those.
+      Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. A call counts only for the function that it resolves to by its declared or inferred types, under whatever name that was imported. A call through an interface or a base class counts for that type's method, not for those that implement or override it. Put your answer between `<answer>` and `</answer>`, one entry a line, in the form `name (path)`, or `Type.name (path)` for a method. Give paths from the repository's root.
+      Consider the repository's Python files, but no test files. A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__.
     measure:
       - type: answer
         expected:
-          - custom_openapi
-          - get_fields_from_routes
-          - get_openapi
-          - get_openapi_path
-          - openapi
+          - APIRoute.__init__ (fastapi/routing.py)
+          - APIWebSocketRoute.__init__ (fastapi/routing.py)
+          - analyze_param (fastapi/dependencies/utils.py)
+          - get_dependant (fastapi/dependencies/utils.py)
+          - get_parameterless_sub_dependant (fastapi/dependencies/utils.py)
+          - is_uploadfile_sequence_annotation (fastapi/_compat/shared.py)
+          - solve_dependencies (fastapi/dependencies/utils.py)
         files:
-          - docs_src/extending_openapi/tutorial001_py310.py
-          - fastapi/applications.py
-          - fastapi/openapi/utils.py
+          - fastapi/_compat/shared.py
+          - fastapi/dependencies/utils.py
+          - fastapi/routing.py
         symbols:
-          - custom_openapi
-          - get_fields_from_routes
-          - get_openapi
-          - get_openapi_path
-          - openapi
-  - name: dead-code
-    repo:
-      url: https://github.com/fastapi/fastapi
-      ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
-    query: |-
-      Of the top-level functions whose names do not start with an underscore in `fastapi/openapi/utils.py`, which are never called anywhere in the repository, that file included?
-      Importing or re-exporting a function is not calling it. Reply with only the names, one a line.
-      Consider every Python file of the repository, tests included, and no other files.
-    measure:
-      - type: answer
-        expected:
-          - generate_operation_id
-        symbols:
-          - generate_operation_id
+          - APIRoute.__init__
+          - APIWebSocketRoute.__init__
+          - analyze_param
+          - get_dependant
+          - get_parameterless_sub_dependant
+          - is_uploadfile_sequence_annotation
+          - solve_dependencies
   - name: implementations
     repo:
       url: https://github.com/fastapi/fastapi
       ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
     query: |-
-      Which named types extend or implement `ValidationException` (defined in `fastapi/exceptions.py`) directly, by naming it as a parent in their own declaration?
-      Nested and local types count. Reply with only the list, one entry a line, in the form `name (path)`. Give paths from the repository's root.
-      Consider every Python file of the repository, tests included, and no other files.
+      Which named types extend or implement `SecurityBase` (defined in `fastapi/openapi/models.py`) directly, by naming it as a parent in their own declaration, under whatever name it was imported?
+      Nested and local types count. Put your answer between `<answer>` and `</answer>`, one entry a line, in the form `name (path)`, or `Type.name (path)` for a method. Give paths from the repository's root.
+      Consider the repository's Python files, but no test files. A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__.
     measure:
       - type: answer
         expected:
-          - RequestValidationError
-          - ResponseValidationError
-          - WebSocketRequestValidationError
+          - APIKey (fastapi/openapi/models.py)
+          - HTTPBase (fastapi/openapi/models.py)
+          - OAuth2 (fastapi/openapi/models.py)
+          - OpenIdConnect (fastapi/openapi/models.py)
         files:
-          - fastapi/exceptions.py
+          - fastapi/openapi/models.py
         symbols:
-          - RequestValidationError
-          - ResponseValidationError
-          - WebSocketRequestValidationError
+          - APIKey
+          - HTTPBase
+          - OAuth2
+          - OpenIdConnect
+        thresholds:
+          precision: 0.8
+        hard: true
   - name: module-map
     repo:
       url: https://github.com/fastapi/fastapi
       ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
     query: |-
       Take each folder and each source file directly in `fastapi/security/` as a module, called by its name without any extension. Which of these modules import from which others?
-      Count `import` and `from … import` statements, wherever they stand, and only the file or folder that each one names. Leave out the `__init__` file directly in it. Ignore the imports of test files. A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__. Reply with only a line for each module that imports another, in the form `importer → imported, imported`.
+      Count `import` and `from … import` statements, wherever they stand, and only the file or folder that each one names. Leave out the `__init__` file directly in it. Ignore the imports of test files. A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__. Put your answer between `<answer>` and `</answer>`, a line for each module that imports another, in the form `importer → imported, imported`.
       Consider every Python file of the repository and no other files.
     measure:
       - type: answer
@@ -148,121 +184,133 @@ tasks:
           - http → base, utils
           - oauth2 → base, utils
           - open_id_connect_url → base
-  - name: tests-for
-    repo:
-      url: https://github.com/fastapi/fastapi
-      ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
-    query: |-
-      Which test files import `fastapi/routing.py` directly? Count `import` and `from … import` statements, wherever they stand, but nothing that arrives through another file.
-      A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__. Reply with only their paths from the repository's root, one a line.
-      Consider every Python file of the repository, tests included, and no other files.
-    measure:
-      - type: answer
-        expected:
-          - tests/test_custom_route_class.py
-          - tests/test_generate_unique_id_function.py
-          - tests/test_route_scope.py
-          - tests/test_sse.py
-        files:
-          - tests/test_custom_route_class.py
-          - tests/test_generate_unique_id_function.py
-          - tests/test_route_scope.py
-          - tests/test_sse.py
-  - name: most-complex
-    repo:
-      url: https://github.com/fastapi/fastapi
-      ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
-    query: |-
-      Which five functions under `fastapi/_compat/`, subfolders included, have the highest cyclomatic complexity?
-      Count 1, plus 1 for each `if`, `elif`, `for`, `while`, `except`, `case`, `and` and `or` (in expressions too). Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. Reply with only the list, one entry a line, in the form `name (path)`. Give paths from the repository's root.
-      Consider every Python file of the repository, tests included, and no other files.
-    measure:
-      - type: answer
-        expected:
-          - annotation_is_pydantic_v1
-          - field_annotation_is_complex
-          - field_annotation_is_scalar_sequence
-          - get_definitions
-          - get_schema_from_model_field
-        files:
-          - fastapi/_compat/shared.py
-          - fastapi/_compat/v2.py
-        symbols:
-          - annotation_is_pydantic_v1
-          - field_annotation_is_complex
-          - field_annotation_is_scalar_sequence
-          - get_definitions
-          - get_schema_from_model_field
   - name: consumers
     repo:
       url: https://github.com/fastapi/fastapi
       ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
     query: |-
-      Which functions in other files name the type `EndpointContext` (defined in `fastapi/exceptions.py`) in their signature or body?
-      Comments and strings do not count. Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. Reply with only the list, one entry a line, in the form `name (path)`. Give paths from the repository's root.
-      Consider every Python file of the repository, tests included, and no other files.
+      Which functions in other files name the type `OAuthFlows` (defined in `fastapi/openapi/models.py`) in their signature or body, under whatever name it was imported?
+      Comments and strings do not count; the methods that an interface declares do. Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. Put your answer between `<answer>` and `</answer>`, one entry a line, in the form `name (path)`, or `Type.name (path)` for a method. Give paths from the repository's root.
+      Consider the repository's Python files, but no test files. A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__.
     measure:
       - type: answer
         expected:
-          - _extract_endpoint_context
-          - get_request_handler
-          - get_websocket_app
-          - serialize_response
+          - OAuth2.__init__ (fastapi/security/oauth2.py)
+          - OAuth2AuthorizationCodeBearer.__init__ (fastapi/security/oauth2.py)
+          - OAuth2PasswordBearer.__init__ (fastapi/security/oauth2.py)
         files:
-          - fastapi/routing.py
+          - fastapi/security/oauth2.py
         symbols:
-          - _extract_endpoint_context
-          - get_request_handler
-          - get_websocket_app
-          - serialize_response
-  - name: fan-in
+          - OAuth2.__init__
+          - OAuth2AuthorizationCodeBearer.__init__
+          - OAuth2PasswordBearer.__init__
+        thresholds:
+          precision: 0.8
+        hard: true
+  - name: consumers-2
     repo:
       url: https://github.com/fastapi/fastapi
       ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
     query: |-
-      Which three functions of `fastapi/param_functions.py` are called directly from the greatest number of other files?
-      Only top-level functions count, not methods. Reply with only the names, one a line.
-      Consider every Python file of the repository, tests included, and no other files.
+      Which functions in other files name the type `Form` (defined in `fastapi/params.py`) in their signature or body, under whatever name it was imported?
+      Comments and strings do not count; the methods that an interface declares do. Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. Put your answer between `<answer>` and `</answer>`, one entry a line, in the form `name (path)`, or `Type.name (path)` for a method. Give paths from the repository's root.
+      Consider the repository's Python files, but no test files. A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__.
     measure:
       - type: answer
         expected:
-          - Depends
-          - Query
-          - Security
+          - Form (fastapi/param_functions.py)
+          - _get_multidict_value (fastapi/dependencies/utils.py)
+          - _should_embed_body_fields (fastapi/dependencies/utils.py)
+          - analyze_param (fastapi/dependencies/utils.py)
+          - get_body_field (fastapi/dependencies/utils.py)
+          - get_request_handler (fastapi/routing.py)
+        files:
+          - fastapi/dependencies/utils.py
+          - fastapi/param_functions.py
+          - fastapi/routing.py
         symbols:
-          - Depends
-          - Query
-          - Security
+          - Form
+          - _get_multidict_value
+          - _should_embed_body_fields
+          - analyze_param
+          - get_body_field
+          - get_request_handler
+        thresholds:
+          precision: 0.8
+        hard: true
+  - name: consumers-3
+    repo:
+      url: https://github.com/fastapi/fastapi
+      ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
+    query: |-
+      Which functions in other files name the type `Body` (defined in `fastapi/params.py`) in their signature or body, under whatever name it was imported?
+      Comments and strings do not count; the methods that an interface declares do. Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. Put your answer between `<answer>` and `</answer>`, one entry a line, in the form `name (path)`, or `Type.name (path)` for a method. Give paths from the repository's root.
+      Consider the repository's Python files, but no test files. A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__.
+    measure:
+      - type: answer
+        expected:
+          - Body (fastapi/param_functions.py)
+          - analyze_param (fastapi/dependencies/utils.py)
+          - get_body_field (fastapi/dependencies/utils.py)
+          - get_dependant (fastapi/dependencies/utils.py)
+          - get_openapi_operation_request_body (fastapi/openapi/utils.py)
+          - is_scalar_field (fastapi/_compat/v2.py)
+        files:
+          - fastapi/_compat/v2.py
+          - fastapi/dependencies/utils.py
+          - fastapi/openapi/utils.py
+          - fastapi/param_functions.py
+        symbols:
+          - Body
+          - analyze_param
+          - get_body_field
+          - get_dependant
+          - get_openapi_operation_request_body
+          - is_scalar_field
+        thresholds:
+          precision: 0.8
+        hard: true
   - name: deletion-impact
     repo:
       url: https://github.com/fastapi/fastapi
       ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
     query: |-
-      Suppose `fastapi/sse.py` were deleted. Which of its top-level functions, classes and variables whose names do not start with an underscore do other files name in their code, and which files are those?
-      An import of the name counts; comments and strings do not. Reply with only a line for each one that is used elsewhere, in the form `name → path, path`. Give paths from the repository's root.
-      Consider every Python file of the repository, tests included, and no other files.
+      Suppose `fastapi/params.py` were deleted. Which of its top-level functions, classes and variables whose names do not start with an underscore do other files name in their code, and which files are those?
+      An import of the name counts; comments and strings do not. Put your answer between `<answer>` and `</answer>`, a line for each one that is used elsewhere, in the form `name → path, path`. Give paths from the repository's root.
+      Consider the repository's Python files, but no test files. A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__.
     measure:
       - type: answer
         expected:
-          - EventSourceResponse → docs_src/server_sent_events/tutorial001_py310.py, docs_src/server_sent_events/tutorial002_py310.py,
-            docs_src/server_sent_events/tutorial003_py310.py, docs_src/server_sent_events/tutorial004_py310.py,
-            docs_src/server_sent_events/tutorial005_py310.py, fastapi/responses.py, fastapi/routing.py, tests/test_sse.py
-          - KEEPALIVE_COMMENT → fastapi/routing.py
-          - ServerSentEvent → docs_src/server_sent_events/tutorial002_py310.py, docs_src/server_sent_events/tutorial003_py310.py,
-            docs_src/server_sent_events/tutorial004_py310.py, docs_src/server_sent_events/tutorial005_py310.py,
-            fastapi/routing.py, tests/test_sse.py
-          - format_sse_event → fastapi/routing.py
+          - Body → fastapi/_compat/v2.py, fastapi/dependencies/utils.py, fastapi/openapi/utils.py, fastapi/param_functions.py
+          - Cookie → fastapi/param_functions.py
+          - Depends → fastapi/applications.py, fastapi/dependencies/utils.py, fastapi/param_functions.py, fastapi/routing.py
+          - File → fastapi/dependencies/utils.py, fastapi/param_functions.py
+          - Form → fastapi/dependencies/utils.py, fastapi/param_functions.py, fastapi/routing.py
+          - Header → fastapi/param_functions.py
+          - Param → fastapi/dependencies/utils.py
+          - ParamTypes → fastapi/dependencies/utils.py, fastapi/openapi/utils.py
+          - Path → fastapi/dependencies/utils.py, fastapi/param_functions.py
+          - Query → fastapi/dependencies/utils.py, fastapi/param_functions.py
+          - Security → fastapi/dependencies/utils.py, fastapi/param_functions.py
         files:
-          - docs_src/server_sent_events/tutorial001_py310.py
-          - docs_src/server_sent_events/tutorial002_py310.py
-          - docs_src/server_sent_events/tutorial003_py310.py
-          - docs_src/server_sent_events/tutorial004_py310.py
-          - docs_src/server_sent_events/tutorial005_py310.py
-          - fastapi/responses.py
+          - fastapi/_compat/v2.py
+          - fastapi/applications.py
+          - fastapi/dependencies/utils.py
+          - fastapi/openapi/utils.py
+          - fastapi/param_functions.py
           - fastapi/routing.py
-          - tests/test_sse.py
         symbols:
-          - EventSourceResponse
-          - KEEPALIVE_COMMENT
-          - ServerSentEvent
-          - format_sse_event
+          - Body
+          - Cookie
+          - Depends
+          - File
+          - Form
+          - Header
+          - Param
+          - ParamTypes
+          - Path
+          - Query
+          - Security
+        thresholds:
+          precision: 0.8
+        hard: true

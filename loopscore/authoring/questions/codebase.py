@@ -54,7 +54,7 @@ class Codebase:
                 self.holders[word].append(source)
         self.imported = {target for imports in self.imports.values() for target in imports.values()}
         self._in_file = functools.lru_cache(maxsize=100_000)(self._look_up)
-        self.occurrences = functools.lru_cache(maxsize=1000)(self._occurrences)
+        self._mentions_in = functools.lru_cache(maxsize=100_000)(lambda file, name: list(file.mentions(name)))
         others = [source for source in self.sources.values() if not source.is_test]
         self.main_sources = dict.fromkeys([each for each in others if language.is_main(each.path)] or others)
 
@@ -70,14 +70,16 @@ class Codebase:
         """Whether questions about uses cover it."""
         return True
 
-    def _occurrences(self, name: str) -> list[Mention]:
-        found = (mention for source in self.holders.get(name, ()) for mention in source.mentions(name))
-        return [mention for mention in found if mention.role not in ("definition", "declaration")]
+    def occurrences(self, name: str, among: Callable[[Source], bool] | None = None) -> Iterator[Mention]:
+        for source in filter(among or self.counts, self.holders.get(name, ())):
+            yield from (
+                m for m in self._mentions_in(source, name) if m.role not in ("definition", "declaration")
+            )
 
     def mentions(self, name: str, among: Callable[[Source], bool] | None = None) -> Iterator[Mention]:
         """Every occurrence of a name that could be a use of something."""
         require(name not in self.unparsed_words)
-        return (mention for mention in self.occurrences(name) if (among or self.counts)(mention.source))
+        return self.occurrences(name, among)
 
     def may_be(self, definition: Definition, among: Callable[[Source], bool] | None) -> Iterator[Mention]:
         return self.mentions(definition.name, among)

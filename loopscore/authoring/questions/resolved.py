@@ -93,15 +93,7 @@ class Resolved(Codebase):
         locations = self.server.find("definition", mention.source, mention.at)
         found = {self._at(location, mention) for location in locations}
         if self.language.hides_unions and mention.role == "call" and mention.qualifier:
-            typed = (
-                self._at(each, mention)
-                for each in self.server.find("typeDefinition", mention.source, mention.at)
-            )
-            found |= {
-                each
-                for each in typed
-                if isinstance(each, Definition) and each.name == mention.name and each.container
-            }
+            found |= set(self._members_of_a_union(mention))
         # `Foo()` leads to the class and to its constructor.
         types = {each for each in found if isinstance(each, Definition) and each.kind == "type"}
         meant = only(types if mention.role != "doubt" and len(types) == 1 else found)
@@ -109,6 +101,12 @@ class Resolved(Codebase):
             return meant
         names_nothing = not locations and mention.role in ("quoted", "binding")
         return OUTSIDE if names_nothing or self._is_from_outside(mention) else UNKNOWN
+
+    def _members_of_a_union(self, call: Mention) -> Iterator[Definition]:
+        for location in self.server.find("typeDefinition", call.source, call.at):
+            meant = self._at(location, call)
+            if isinstance(meant, Definition) and meant.name == call.name and meant.container:
+                yield meant
 
     def _is_from_outside(self, mention: Mention) -> bool:
         """Whether an import of a package that is not installed explains it."""

@@ -103,7 +103,7 @@ class Search:
         )
 
     def _uses(self, definition: Definition, role: str | None = None) -> list[Mention]:
-        mentions = (m for m in self.code.occurrences(definition.name) if self.code.counts(m.source))
+        mentions = self.code.occurrences(definition.name)
         mentions = (m for m in mentions if (m.role == role if role else m.role != "quoted"))
         return [m for m in mentions if any(d.entry == definition.entry for d in self._meant(m))]
 
