@@ -16,7 +16,7 @@ from loopscore.environments import mounts, obstacles
 from loopscore.environments.access import Access
 from loopscore.environments.base import Environment
 from loopscore.environments.changes import Changes, changes_between
-from loopscore.environments.home import Home, passing, within_home
+from loopscore.environments.home import Home, overlays_of, passing, within_home
 from loopscore.environments.images import Image
 from loopscore.environments.mounts import HIDE, HOME, LINK, PRIVATE, READ, WRITE, Mount
 from loopscore.environments.namespaces import PROXY_PORT, Layout, Namespaces
@@ -226,10 +226,8 @@ class Sandbox(Workspace):
 
     def _namespaces_for(self, access: Access, tools: Tools) -> Namespaces:
         self.home.root.mkdir(exist_ok=True)
-        overlays = tuple(
-            (each.origin, within_home(each.place, tools)) for each in tools.private if each.origin
-        )
-        mounted = [self.home.mount_on(upper).stat().st_ino for _, upper in overlays]
+        overlays = overlays_of(tools)
+        mounted = [os.stat(self.home.mount_on(upper)).st_ino for _, upper in overlays]
         has_own_network = not access.trusted and access.network != "host"
         layout, old = Layout(overlays, tuple(relayed(access)) if has_own_network else None), self._namespaces
         if old and old.layout == layout and self._mounted == mounted and old.is_untouched():
@@ -242,11 +240,15 @@ class Sandbox(Workspace):
         return self._namespaces
 
     def _sealed(self, access: Access, tools: Tools, namespaces: Namespaces) -> list[Mount]:
-        planned = list(mounts.sealed(tools, access.hidden, access.readable, access.shared))
+        # A run's own files are kept apart, so that the rest is worked out once for all runs.
+        beside = f"{self.folder.parent}/"
+        own = [(READ, path, path) for path in access.readable if str(path).startswith(beside)]
+        users = tuple(path for path in access.readable if not str(path).startswith(beside))
+        planned = mounts.sealed(tools, access.hidden, users, access.shared)
         for mount in planned:
             if mount.kind in (READ, WRITE):
                 os.stat(mount.source)  # bwrap's own failure would look like the command's
-        own = [(WRITE, path, path) for path in access.writable]
+        own += [(WRITE, path, path) for path in access.writable]
         own += [(WRITE, self.folder, place) for place in dict.fromkeys((self.folder, self.path))]
         own += [(WRITE, access.temporary, LASTING_TEMPORARY)] if access.temporary else []
         own += [(WRITE, self._copy_of(path, n), path) for n, path in enumerate(access.copied)]
@@ -280,7 +282,7 @@ class Sandbox(Workspace):
             return Mount(WRITE, f"{self._work}/{merged}", mount.place)
         if any(each.place == mount.place and each.is_toolchain for each in tools.private):
             return Mount(WRITE if access.trusted else READ, str(mount.place), mount.place)
-        return Mount(WRITE, str(self.home.mount_on(upper)), mount.place)
+        return Mount(WRITE, self.home.mount_on(upper), mount.place)
 
     def _copy_of(self, path: Path, number: int) -> Path:
         copy = self.folder.with_name("copies") / str(number)
@@ -292,11 +294,11 @@ class Sandbox(Workspace):
 
 
 def _own(kind: str, source: Path, place: Path, planned: Sequence[Mount]) -> Mount:
-    around = _mount_of(place.parent, planned)
+    around = _mount_of(os.path.dirname(place), planned)
     return Mount(kind, str(source), place, bool(around and around.kind == HOME))
 
 
-def _mount_of(path: Path, planned: Sequence[Mount]) -> Mount | None:
+def _mount_of(path: Path | str, planned: Sequence[Mount]) -> Mount | None:
     inside = f"{path}/"
     around = (mount for mount in planned if mount.kind != LINK and inside.startswith(f"{mount.place}/"))
     return max(around, key=lambda mount: len(mount.place.parts), default=None)

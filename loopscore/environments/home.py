@@ -1,10 +1,11 @@
 """A run's own home folder. It also holds the run's changes to toolchains and caches elsewhere."""
 
 import contextlib
+import functools
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from loopscore.environments import snapshot
 from loopscore.environments.changes import Changes, Tree, changes_between
@@ -18,10 +19,17 @@ ELSEWHERE = ".local/state/mounts"
 OPAQUE = "user.overlay.opaque"  # on a folder that has replaced the user's
 
 
+@functools.lru_cache(maxsize=1024)
 def within_home(place: Path, tools: Tools) -> str:
     return str(place.relative_to(tools.home)) if place.is_relative_to(tools.home) else f"{ELSEWHERE}{place}"
 
 
+@functools.lru_cache(maxsize=64)
+def overlays_of(tools: Tools) -> tuple[tuple[Path, str], ...]:
+    return tuple((each.origin, within_home(each.place, tools)) for each in tools.private if each.origin)
+
+
+@functools.lru_cache(maxsize=64)
 def passing(tools: Tools) -> tuple[str, ...]:
     """The starts of the paths that are not worth storing."""
     downloads = (within_home(each.place, tools) for each in tools.private if each.is_download)
@@ -29,15 +37,15 @@ def passing(tools: Tools) -> tuple[str, ...]:
 
 
 class Home(Mirror):
-    def mount_on(self, relative: str) -> Path:
+    def mount_on(self, relative: str) -> str:
         """A real folder, whatever a command has left in its place."""
-        folder = self.root
-        for name in PurePosixPath(relative).parts:
-            folder /= name
-            if folder.is_symlink() or not folder.is_dir():
-                remove(folder)
-                folder.mkdir()
-            self.spared.add(str(folder.relative_to(self.root)))
+        names = relative.split("/")
+        for path in ("/".join(names[:depth]) for depth in range(1, len(names) + 1)):
+            folder = f"{self.root}/{path}"
+            if os.path.islink(folder) or not os.path.isdir(folder):
+                remove(Path(folder))
+                os.mkdir(folder)
+            self.spared.add(path)
         return folder
 
     @contextlib.contextmanager

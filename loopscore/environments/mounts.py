@@ -77,7 +77,6 @@ def users_own(tools: Tools, own_home: Path, real_home: Path) -> list[Mount]:
     A file is a link into `real_home`, where the user's goes, since a mounted file could not be replaced.
     """
     home, private = tools.home, {each.place: each for each in tools.private}
-    divided = {folder for place in private for folder in place.parents}
 
     def entries(folder: Path) -> Iterator[Mount]:
         for path in sorted(folder.iterdir()) if os.path.isdir(folder) else ():
@@ -85,7 +84,7 @@ def users_own(tools: Tools, own_home: Path, real_home: Path) -> list[Mount]:
             own = own_home / relative
             if path in private or str(relative) in OWN:
                 continue
-            if path in divided and path.is_dir():
+            if path in tools.divided and path.is_dir():
                 yield from entries(path)
             elif own.is_file() or (own.is_dir() and any(own.iterdir())):
                 continue  # an earlier command made it
@@ -106,13 +105,13 @@ def users_own(tools: Tools, own_home: Path, real_home: Path) -> list[Mount]:
 
 def _parts_of(path: Path, tools: Tools) -> Iterator[Path]:
     """A folder that has to hold some of a run's own, such as ~/.m2, is shown entry by entry."""
-    places = [each.place for each in tools.private if path in each.place.parents]
-    if not (places and path.is_relative_to(tools.home) and path.is_dir()):
+    if path not in tools.divided or not path.is_dir():
         yield path
         return
+    own = {each.place for each in tools.private} - tools.divided
     for child in path.iterdir():
-        if child.exists() and not child.is_socket() and (child not in places or child.name == ".cache"):
-            yield from [child] if child.is_symlink() else _parts_of(child, tools)
+        if child not in own and not (child.is_symlink() or child.is_socket()):
+            yield from _parts_of(child, tools)
 
 
 def _links_to(path: Path) -> Iterator[Path]:

@@ -73,6 +73,12 @@ class Tools:
     programs: tuple[Path, ...]  # the files and folders of the toolchains
     private: tuple[PrivateFolder, ...]
 
+    @functools.cached_property
+    def divided(self) -> frozenset[Path]:
+        """The folders of the home that hold both the user's files and private folders."""
+        above = {folder for each in self.private for folder in each.place.parents}
+        return frozenset(folder for folder in above if folder.is_relative_to(self.home))
+
 
 def tools_of(env: Mapping[str, str]) -> Tools:
     return _tools(tuple((name, env[name]) for name in _DECISIVE if env.get(name)))

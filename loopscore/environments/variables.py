@@ -43,19 +43,20 @@ BASE = (*OF_THE_SESSION, *PROXIES, *CERTIFICATES, *TOOLCHAIN_ROOTS, *TOOLCHAIN_S
 
 def is_base(name: str) -> bool:
     """Whether every run gets it. These describe the machine, so no fingerprint covers them."""
-    return bool(_pattern(BASE).match(name))
+    return bool(matching({name: ""}, BASE))
 
 
 def matching(env: Mapping[str, str], globs: Iterable[str]) -> dict[str, str]:
-    pattern = _pattern(tuple(globs))
-    return {name: value for name, value in env.items() if pattern.match(name)}
+    names, wildcards = _compiled(tuple(globs))
+    return {name: value for name, value in env.items() if name in names or wildcards.match(name)}
 
 
 def given(env: Mapping[str, str], globs: Iterable[str]) -> dict[str, str]:
     """The base set, and these."""
-    return matching(env, (*BASE, *globs))
+    return matching(env, BASE) | matching(env, globs)
 
 
 @functools.cache
-def _pattern(globs: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)")
+def _compiled(globs: tuple[str, ...]) -> tuple[frozenset[str], re.Pattern[str]]:
+    wildcards = (fnmatch.translate(glob) for glob in dict.fromkeys(globs) if not glob.isidentifier())
+    return frozenset(globs), re.compile("|".join(wildcards) or "(?!)")
