@@ -17,7 +17,7 @@ from loopscore.records import ErrorRecord
 from loopscore.results.ledger import Ledger, Work
 from loopscore.store import Attempt, Store
 
-NEEDED_TO_SCORE = (store.AGENT, store.ARCHIVE, store.PATCH, store.TRANSCRIPT, store.INPUTS)
+NEEDED_TO_SCORE = (store.AGENT, store.ARCHIVE, store.INSTALLS, store.PATCH, store.TRANSCRIPT, store.INPUTS)
 
 
 @dataclass(frozen=True)
