@@ -24,6 +24,7 @@ from loopscore.process import Exit, Log
 from loopscore.spec.models import Agent
 from loopscore.text import excerpt
 
+SERVER_EXTRAS = ("cwd", "timeout", "tools")
 LAST_WORDS = 1200  # bytes
 CLOSING_SECONDS = 5  # a CLI that takes longer to exit after its last turn was waiting for something
 # OpenCode gives no reason: it prints its help.
@@ -45,6 +46,8 @@ class Adapter:
     other_skills: ClassVar[tuple[str, ...]] = ()
     skill_rules: ClassVar[SkillRules | None] = None  # None: it takes any
     server_files: ClassVar[tuple[str, ...]] = ()  # where a workspace may declare MCP servers
+    server_keys: ClassVar[tuple[str, ...]] = ()  # which of SERVER_EXTRAS it has
+    hides_manual_skills: ClassVar[bool] = False  # from the model, for disable-model-invocation
     skill_mention: ClassVar[str] = r"(?!)"  # in a prompt, this loads a skill without a tool call
     subcommand: ClassVar[tuple[str, ...]] = ()
     required: ClassVar[Mapping[str, Any]] = {}  # options without which the output cannot be read
@@ -250,8 +253,8 @@ class Adapter:
     def mcp_servers(self, local: Mapping[str, Any], remote: Mapping[str, Any]) -> dict[str, Any]:
         """The servers in the benchmark's own keys, with what this CLI needs added for each kind."""
         return {
-            name: server.model_dump(exclude_defaults=True, exclude={"type"})
-            | dict(remote if server.url else local)
+            name: dict(remote if server.url else local)
+            | server.model_dump(exclude_defaults=True, exclude={"type"})
             | ({"type": "sse"} if server.type == "sse" else {})
             for name, server in self.agent.mcp_servers.items()
         }

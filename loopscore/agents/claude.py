@@ -34,6 +34,8 @@ class Claude(Adapter):
     other_instructions = (".claude/CLAUDE.md", "CLAUDE.local.md")
     spare_instructions = ("AGENTS.md",)
     server_files = (".mcp.json",)
+    server_keys = ("timeout",)
+    hides_manual_skills = True
     skill_mention = r"\A/([\w.-]+)"
     required: ClassVar = {"print": True, "outputFormat": "stream-json", "verbose": True}
     refused = (

@@ -19,11 +19,10 @@ from loopscore.agents.output import SessionFiles, parsed, small_file
 from loopscore.agents.providers import CODEX
 from loopscore.agents.reading import disjoint
 from loopscore.agents.skills import SkillRules
-from loopscore.agents.steps import STEP_LIMIT, Origin, Steps, text_of
+from loopscore.agents.steps import Origin, Steps, text_of
 from loopscore.environments.proxy import proxy_variables
 from loopscore.spec.merging import merged
 from loopscore.spec.models import Agent
-from loopscore.text import clipped
 
 COUNTS = "input_tokens cached_input_tokens cache_write_input_tokens output_tokens reasoning_output_tokens"
 PROVIDER_SETTINGS = ("model_provider", "model_providers", "openai_base_url", "chatgpt_base_url")
@@ -44,6 +43,7 @@ class Codex(Adapter):
     other_instructions = (OVERRIDE,)
     other_skills = (".codex/skills",)
     skill_rules = SkillRules(needs=("description",), longest=(("name", 64),), takes_mark=False)
+    server_keys = ("cwd",)
     skill_mention = r"\$([\w.-]*\w)"
     subcommand = ("exec",)
     required: ClassVar = {"json": True, "skipGitRepoCheck": True}
@@ -183,15 +183,16 @@ class Codex(Adapter):
 
     def _read_thread(self, steps: Steps, events: Iterable[Any], subagent: str | None) -> None:
         request = object()  # its tokens come after its first step
+        counted = None
         shown: set[object] = set()
         for event in events:
             origin = Origin(event.get("timestamp"), subagent, request)
             match event.get("type"), event.get("payload"):
-                case "token_usage_record", {"response_id": str(counted)}:
-                    steps.count_under(request, counted)
-                    request = object()
+                case "token_usage_record", {"response_id": str(key)}:
+                    steps.count_under(request, key)
+                    request, counted = object(), key
                 case "compacted", _:
-                    steps.message("compaction", "", origin)
+                    steps.message("compaction", "", origin._replace(request=counted))
                 case "response_item", {"type": "function_call" | "custom_tool_call", "call_id": key} as call:
                     shown.add(key)
                     steps.call(key, *_tool_and_arguments(call), origin)
@@ -255,12 +256,11 @@ def _tool_and_arguments(call: Any) -> tuple[str, Any]:
 
 def _note_output(steps: Steps, key: object, output: str) -> None:
     """What the model was told. The item of a command that is still running will have all of it."""
-    if "Process running with session ID" in output[:300] and key in steps.unanswered:
-        step, _ = steps.unanswered[key]
-        if step.command:
-            step.output = clipped(output, STEP_LIMIT)
-            return
-    steps.returned(key, output, True if NOT_RUN.search(output[:2000]) else None)
+    step, _ = steps.unanswered.get(key, (None, None))
+    if step and step.command and "Process running with session ID" in output[:300]:
+        steps.printed(key, output)
+    else:
+        steps.returned(key, output, True if NOT_RUN.search(output[:2000]) else None)
 
 
 def _is_summary(event: Any) -> bool:

@@ -7,7 +7,7 @@ from loopscore.agents.base import Adapter
 from loopscore.agents.faults import AGENTS_OWN
 from loopscore.agents.job import Job
 from loopscore.agents.login import Login, settings
-from loopscore.agents.output import rows
+from loopscore.agents.output import SessionFiles, rows
 from loopscore.agents.providers import COPILOT
 from loopscore.agents.reading import disjoint, number
 from loopscore.agents.skills import SkillRules
@@ -25,6 +25,8 @@ class Copilot(Adapter):
     other_instructions = ("CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
     other_skills = (".agents/skills", ".claude/skills")
     skill_rules = SkillRules(longest=(("name", 64), ("description", 1024)), yaml="strict")
+    hides_manual_skills = True
+    server_keys = ("cwd", "timeout", "tools")
     required: ClassVar = {"outputFormat": "json"}
     refused = ("prompt", "interactive", "acp", "usageOutputFile", "configDir")
     restricting = ("allowAll", "yolo", *PERMISSIONS, "denyTool", "denyUrl", "deniedUrls", "mode", "plan")
@@ -36,6 +38,7 @@ class Copilot(Adapter):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._is_context_full = False
+        self._compactions: set[object] = set()
 
     @classmethod
     def seller(cls, env: Mapping[str, str]) -> str | None:
@@ -76,10 +79,14 @@ class Copilot(Adapter):
                 if "mcpToolName" in call:
                     tool = f"{call.get('mcpServerName')}/{call['mcpToolName']}"
                 reading.call(call.get("toolCallId"), tool, call.get("arguments"), origin)
+            case {"type": "tool.execution_partial_result", "data": dict(call)}:
+                reading.steps.printed(call.get("toolCallId"), call.get("partialOutput"))
             case {"type": "tool.execution_complete", "data": dict(call)}:
                 self._on_return(call)
             case {"type": "session.compaction_complete", "data": {"success": True} as done}:
-                reading.steps.message("compaction", done.get("summaryContent") or "", origin)
+                if event.get("id") not in self._compactions:
+                    self._compactions.add(event.get("id"))
+                    reading.steps.message("compaction", done.get("summaryContent") or "", origin)
             case {"type": "session.mcp_servers_loaded", "data": {"servers": list(servers)}}:
                 for server in servers:
                     if self._has_failed(server):
@@ -127,8 +134,12 @@ class Copilot(Adapter):
             self.reading.charge("total", billed / NANO_CREDITS_PER_DOLLAR)
 
     def on_end(self) -> None:
-        """A request is logged just before the first step that comes of it."""
         steps = self.reading.steps
+        for event in SessionFiles(self.state, "session-state/*/events.jsonl").new():
+            if event and event.get("type") == "session.compaction_complete":  # stdout lacks some
+                self.on_event(event)
+                steps.sort()
+        # A request is logged just before the first step that comes of it.
         for row in reversed(list(rows(self.state / "session-store.db", REQUESTS))):
             logged = moment(row.get("created_at"))
             own = (

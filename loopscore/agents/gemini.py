@@ -34,6 +34,7 @@ class Gemini(Adapter):
     other_skills = (".agents/skills",)
     skill_rules = SkillRules(needs=("name", "description"))
     server_files = (".gemini/settings.json",)
+    server_keys = ("cwd", "timeout")
     required: ClassVar = {"outputFormat": "stream-json"}
     refused = ("prompt", "promptInteractive", "acp", "experimentalAcp", "worktree")
     restricting = ("approvalMode", "yolo", "policy", "adminPolicy", "tools")

@@ -198,6 +198,8 @@ class OpenCode(Adapter):
         if state.get("status") in ("completed", "error"):
             failed = state["status"] == "error" or details.get("exit", 0) != 0 or part["tool"] == "invalid"
             steps.returned(key, state.get("error") or state.get("output"), failed)
+        else:
+            steps.printed(key, details.get("output"))
 
     def _user_folders(self) -> dict[str, str]:
         return {name: str(self.user_folder(name, folder)) for name, folder in FOLDERS.items()}

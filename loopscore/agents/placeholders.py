@@ -1,13 +1,17 @@
 """Fill in the parts of an agent's settings that differ from run to run."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from loopscore.agents.job import Job
 from loopscore.agents.output import small_file
 from loopscore.spec.models import Agent, McpServer
+from loopscore.text import map_text
 
 PLACEHOLDER = re.compile(r"\{(prompt|workspacePath|requirementsContent|requirementsFile|model|repeat)\}")
+
+WITH_DEFAULT = re.compile(r"\$\{(\w+):-([^${}]*)\}")  # as a .mcp.json may have
 
 
 def filled(job: Job, prompt: str) -> Agent:
@@ -27,7 +31,7 @@ def filled(job: Job, prompt: str) -> Agent:
 
     def fill(item: Any) -> Any:
         if isinstance(item, McpServer):
-            return item.model_copy(update=fill(dict(item)))
+            return item.model_copy(update=fill(_defaulted(item, {**job.env, **job.agent.env})))
         if isinstance(item, dict):
             return {key: fill(part) for key, part in item.items()}
         if isinstance(item, list):
@@ -36,3 +40,12 @@ def filled(job: Job, prompt: str) -> Agent:
 
     keys = ("args", "options", "model_params", "env", "mcp_servers")
     return job.agent.model_copy(update={key: fill(getattr(job.agent, key)) for key in keys})
+
+
+def _defaulted(server: McpServer, env: Mapping[str, str]) -> dict[str, Any]:
+    """Only some CLIs fill these in. A shell that is given a script does so itself."""
+    fields = server.model_dump(exclude={"args"} if "-c" in server.args else set())
+    known = map_text(
+        fields, lambda _, text: WITH_DEFAULT.sub(lambda match: env.get(match[1]) or match[2], text)
+    )
+    return dict(server) | dict(known)

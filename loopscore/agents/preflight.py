@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from loopscore.agents import adapter_for
-from loopscore.agents.base import REJECTION, camel
+from loopscore.agents.base import REJECTION, SERVER_EXTRAS, camel
 from loopscore.agents.job import AgentSetup, Job
 from loopscore.environments.access import Access
 from loopscore.environments.workspace import Workspace
@@ -50,6 +50,9 @@ def check_settings(agent: Agent) -> None:
             raise BadInput(
                 f'"{name}" under mcpServers mixes keys: args and env go with command, headers with url'
             )
+        for key in server.model_dump(exclude_defaults=True, include=set(SERVER_EXTRAS)):
+            if key not in adapter.server_keys:
+                raise BadInput(f'"{key}" of the server "{name}" would not reach {agent.type}; remove it')
         if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
             raise BadInput(
                 f'"{name}" becomes part of tool names, so it may hold only letters, digits, - and _'

@@ -45,9 +45,16 @@ class SkillRules:
 
 def name_of(folder: Path) -> str:
     """The name that a skill gives itself, or else that of its folder."""
+    return _keys(folder).get("name") or folder.name
+
+
+def is_manual(folder: Path) -> bool:
+    return _keys(folder).get("disable-model-invocation") == "true"
+
+
+def _keys(folder: Path) -> dict[str, str]:
     found = FRONT_MATTER.match(_text(folder).removeprefix(BYTE_ORDER_MARK))
-    keys = (_as_yaml(found[1]) or dict(KEY.findall(found[1]))) if found else {}
-    return keys.get("name") or folder.name
+    return (_as_yaml(found[1]) or dict(KEY.findall(found[1]))) if found else {}
 
 
 def _text(folder: Path) -> str:

@@ -89,15 +89,19 @@ class Steps:
         if len(self.unanswered) < MOST_NAMES:
             self.unanswered[key] = (step, skill)
 
+    def printed(self, key: object, output: Any) -> None:
+        """What a call has put out so far, in case it never returns."""
+        if key in self.unanswered:
+            limit = STEP_LIMIT if self._output_size < OUTPUTS_LIMIT else NAME_LIMIT
+            self.unanswered[key][0].output = clipped(text_of(output), limit)
+
     def returned(self, key: object, output: Any, failed: bool | None) -> None:
         if key not in self.unanswered:
             return
+        self.printed(key, output)
         step, skill = self.unanswered.pop(key)
-        step.output = clipped(
-            text_of(output), STEP_LIMIT if self._output_size < OUTPUTS_LIMIT else NAME_LIMIT
-        )
         step.failed = failed
-        self._output_size += len(step.output)
+        self._output_size += len(step.output or "")
         if failed:
             _tally(self.failed_calls, str(step.tool))
         if failed and skill:

@@ -18,6 +18,7 @@ from loopscore.measures import details_of, outcome_of
 from loopscore.records import Scored, Step
 from loopscore.results.collection import result_of
 from loopscore.results.ledger import Ledger
+from loopscore.results.payments import drop_guesses
 from loopscore.results.rows import Result
 from loopscore.results.standing import passed, timed_out
 from loopscore.run.stored import SeveralRuns, StoredRun, listed
@@ -63,6 +64,7 @@ def show(
 
 
 def _list(runs: Sequence[Result]) -> list[str]:
+    drop_guesses(runs)
     rows = [
         (
             f"{run.variant}/{run.task}/{run.repeat}",

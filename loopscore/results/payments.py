@@ -25,6 +25,8 @@ def payments(case: Case, attempt: Attempt) -> dict[str, Payment]:
     agent, record, found = case.agent.settings, attempt.agent, {}
     if record:
         cost = cost_of(record.conversation.usage, agent, record.conversation.model)
+        if cost and cost.guessed and record.conversation.status != "completed":
+            cost = None
         found["agent"] = Payment("agent", cost, record.workspace.invocation)
     for measure, taken in attempt.paid_measurements().items():
         assert taken.usage
@@ -89,10 +91,12 @@ def _lower_limit(record: AgentRecord, case: Case) -> float | None:
 
 
 def bill_of(paid: Sequence[Payment]) -> Bill:
-    agents, judges = (
-        [payment.cost for payment in paid if payment.role == role] for role in ("agent", "judge")
-    )
-    return Bill(agents=Spend.of(agents), judges=Spend.of(judges))
+    def spend(role: Role) -> Spend:
+        costs = [payment.cost for payment in paid if payment.role == role]
+        has_counts = any(cost and not cost.guessed for cost in costs)
+        return Spend.of([None if cost and cost.guessed and has_counts else cost for cost in costs])
+
+    return Bill(agents=spend("agent"), judges=spend("judge"))
 
 
 def judge_cost(case: Case, measure: str, usage: Usage, model: str | None) -> Cost | None:

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from loopscore.agents import adapter_for
 from loopscore.agents.job import AgentError
+from loopscore.agents.skills import is_manual, name_of
 from loopscore.environments.layers import LocalSource, Recipe, RepoSource
 from loopscore.errors import BadInput, RunError
 from loopscore.plan.case import Case
@@ -40,10 +41,15 @@ def check_workspace(case: Case, folder: Path) -> None:
 def _lost(case: Case) -> str | None:
     settings, adapter = case.agent.settings, adapter_for(case.agent.settings)
     for place, source in case.agent.context.copies.items():
-        if adapter.skill_rules and isinstance(source, LocalSource) and _is_skill(case, place):
-            name, objection = PurePosixPath(place).name, adapter.skill_rules.objection(source.path)
-            if objection:
-                return f'"{name}" is a skill that {settings.type} would not load: {objection}'
+        if not (isinstance(source, LocalSource) and _is_skill(case, place)):
+            continue
+        name = PurePosixPath(place).name
+        objection = adapter.skill_rules and adapter.skill_rules.objection(source.path)
+        is_asked_for = any(word in prompt for word in (name, name_of(source.path)) for prompt in case.prompts)
+        if adapter.hides_manual_skills and is_manual(source.path) and not is_asked_for:
+            objection = "its front matter has disable-model-invocation, and no prompt names it"
+        if objection:
+            return f'"{name}" is a skill that {settings.type} would not load: {objection}'
     if case.recipe.prepare or case.before:
         return None
 

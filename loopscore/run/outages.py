@@ -39,7 +39,7 @@ def wary(shell: Shell) -> Shell:
     return WaryShell(**vars(shell))
 
 
-def is_own_doing(ledger: Ledger, work: Work, scores: Callable[[Run, Attempt], bool]) -> bool:
+def is_own_doing(ledger: Ledger, work: Work, invocation: str, scores: Callable[[Run, Attempt], bool]) -> bool:
     """Whether a mishap that recurs now is the agent's. `scores` says if an attempt is scored without one."""
     run = work.run
     if work.reason:
@@ -47,7 +47,8 @@ def is_own_doing(ledger: Ledger, work: Work, scores: Callable[[Run, Attempt], bo
         return bool(earlier) and _agent_brings_it_about(_others(ledger, run), earlier)
     if not (work.attempt and _mishaps(work.attempt)):
         return False
-    if ledger.plan.choices.rerun == "checks":
+    was_told = any(error.invocation != invocation for error in _mishaps(work.attempt))
+    if was_told and ledger.plan.choices.rerun == "checks":
         return True
     # Only checks that passed are sure to have gone as far as the step that now fails.
     alike = (pair for pair in _others(ledger, run) if pair[0].case.after_digest == run.case.after_digest)

@@ -158,6 +158,7 @@ def test_recovery_starts_nothing_and_needs_every_turn_to_have_ended(tmp_path):
         ({"type": "codex", "mcpServers": {"index": {}}}, "index"),
         ({"type": "codex", "mcpServers": {"index": {"url": "u", "args": ["a"]}}}, "index"),
         ({"type": "codex", "mcpServers": {"my index": {"command": "c"}}}, "my index"),
+        ({"type": "claude", "mcpServers": {"index": {"command": "c", "cwd": "d"}}}, "cwd"),
         ({"type": "codex", "config": {"a": None}}, "config"),
         ({"type": "claude", "skills": [__file__]}, "test_agents.py"),
     ],

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -15,7 +16,7 @@ from real_clis import CLIS, KEY, agent_block, installed, serving
 
 from loopscore import process
 from loopscore.agents import ADAPTERS, conversation, preflight
-from loopscore.agents.job import AgentError
+from loopscore.agents.job import AgentError, Overspent
 from loopscore.errors import BadInput
 from loopscore.spec.merging import merged
 
@@ -201,6 +202,24 @@ def test_a_timeout_keeps_the_tokens_served_and_marks_them(cli, tmp_path, monkeyp
     assert done.status == "timeout"
     assert done.usage.partial
     assert done.usage.tokens == server.served.model_copy(update={"estimated": True})
+
+
+@each_cli
+def test_usage_is_known_while_a_cli_runs_so_that_a_cap_can_stop_it(cli, tmp_path):
+    def meter(usage):
+        return Overspent("Too dear.", by_this_run=False) if usage.tokens.input > 2000 else None
+
+    with serving(lambda request: Shell(f"echo {request.step}; sleep 2")) as server:
+        error = failure_of(replace(job_for(tmp_path, cli, server), meter=meter, is_limited=True))
+    assert (error.cause, error.usage.partial) == ("interrupt", True)
+    assert len(server.requests) in (2, 3)
+    assert error.usage.tokens.input > 2000
+
+
+def test_copilot_marks_its_compaction(tmp_path):
+    with serving([Shell("seq 3000"), Say("Done.")]) as server:
+        outcome = conversation.converse(job_for(tmp_path, "copilot", server, "Go.", "/compact"))
+    assert [step.kind for step in outcome.transcript.steps].count("compaction") == 1
 
 
 @pytest.mark.parametrize(("prompt", "words"), [("/help", "without asking"), ("Go.", "no reply")])

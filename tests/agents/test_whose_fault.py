@@ -92,6 +92,7 @@ def test_codex_marks_its_compaction_and_the_summary_is_no_message(tmp_path):
     agent = {"model": "scripted", "config": {"model_auto_compact_token_limit": 1000}}
     outcome, _ = meet(tmp_path / "run", "codex", Shell("true"), Say("Summary."), Say("Done."), agent=agent)
     assert [step.kind for step in outcome.transcript.steps] == ["user", "tool", "compaction", "assistant"]
+    assert [step.tokens.input for step in outcome.transcript.steps[1:]] == [1001, 1002, 1003]
 
 
 def test_codex_shows_the_commands_of_a_script_and_goes_on_after_its_guard(tmp_path):

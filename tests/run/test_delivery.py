@@ -11,6 +11,7 @@ from real_clis import CLIS, agent_block, installed, serving
 from loopscore import api
 from loopscore.agents import ADAPTERS, conversation
 from loopscore.agents.job import AgentError
+from loopscore.agents.placeholders import filled
 from loopscore.records import Conversation, Tokens, Usage
 from loopscore.results import receipt
 from loopscore.results.models import VariantSummary
@@ -28,6 +29,7 @@ FRONT_MATTER = {
     "wordy": f"---\nname: NAME\ndescription: {'x' * 1025}\n---\n",
     "lengthy": f"---\nname: NAME{'x' * 60}\ndescription: About.\n---\n",
     "nameless": "---\ndescription: About.\n---\n",
+    "manual": "---\nname: NAME\ndescription: About.\ndisable-model-invocation: true\n---\n",
     "undescribed": "---\nname: NAME\n---\n",
 }
 
@@ -45,7 +47,8 @@ def test_the_skills_that_are_refused_are_those_that_the_real_cli_drops(cli, tmp_
     told = server.requests[0].text  # Gemini also lists every folder, as a line that ends in a slash
     offered = {kind for kind in FRONT_MATTER if re.search(rf"zz-{kind}(?!/\\n)", told)}
     rules, home = adapter.skill_rules, job.workspace.folder / adapter.skills
-    assert offered == {kind for kind in FRONT_MATTER if not (rules and rules.objection(home / f"zz-{kind}"))}
+    accepted = {kind for kind in FRONT_MATTER if not (rules and rules.objection(home / f"zz-{kind}"))}
+    assert offered == (accepted - {"manual"} if adapter.hides_manual_skills else accepted)
 
 
 @pytest.mark.parametrize("cli", CLIS)
@@ -85,6 +88,22 @@ def test_claude_asks_for_the_model_that_is_named_and_says_what_failed(tmp_path):
     )
 
 
+def test_a_pasted_server_gets_its_defaults_under_any_cli(tmp_path):
+    pasted = {"command": "${RUNNER:-npx}", "args": ["${HOME:-none}"], "env": {"LEVEL": "${LEVEL:-low}"}}
+    job = make_job(tmp_path, {"type": "codex", "mcpServers": {"a": pasted}}, git=False)
+    server = filled(job, "").mcp_servers["a"]
+    assert (server.command, server.args, server.env) == ("npx", [job.env["HOME"]], {"LEVEL": "low"})
+
+
+def test_an_unknown_model_halts_its_variant_at_once(project):
+    result = {"type": "result", "is_error": True, "api_error_status": 404, "result": "Nobody of that name."}
+    project.write("bin/cli", f"#!/bin/sh\necho '{json.dumps(result)}'; exit 1").chmod(0o755)
+    variants = [{"name": "a"}, {"name": "b", "agent": {"type": "claude", "cmd": "bin/cli", "model": "x"}}]
+    project.benchmark(variants=variants, options={"runCount": 3, "parallel": 1})
+    project.run(code=1)
+    assert project.column("status") == [*["completed"] * 3, "error", "pending", "pending"]
+
+
 def obstacles(project, cli, given, *, baseline=(), **task):
     agent = {"type": cli, "cmd": "true"}
     variants = [
@@ -99,6 +118,9 @@ def test_what_would_be_dropped_cut_or_overridden_is_known_before_any_run(project
     write(project.folder, {"tidy/SKILL.md": "Tidy it.", "long.md": "x" * 40_000, "short.md": "Be brief."})
     assert "front matter" in obstacles(project, "codex", {"skills": ["tidy"]})
     assert obstacles(project, "claude", {"skills": ["tidy"]}) == ""
+    write(project.folder, {"hand/SKILL.md": FRONT_MATTER["manual"]})
+    assert "disable-model-invocation" in obstacles(project, "claude", {"skills": ["hand"]})
+    assert obstacles(project, "claude", {"skills": ["hand"]}, query="/hand Go.") == ""
     assert "first 32,768" in obstacles(project, "codex", {"instructions": "long.md"})
     assert (
         obstacles(project, "codex", {"instructions": "long.md", "config": {"project_doc_max_bytes": 50_000}})
