@@ -160,7 +160,7 @@ class Session:
                 now = self._ledger.work(run)
                 if not now.is_same_as(work) or self._is_made(now) or self._is_blocked(run):
                     return None  # another invocation got here first; the next pass looks again
-                own_doing = outages.is_own_doing(self._ledger, now, self._scores)
+                own_doing = outages.is_own_doing(self._ledger, now, self._invocation, self._scores)
                 tab, is_capped = (
                     self._budget.open_tab((run.case.variant, "agent")),
                     self._budget.cap is not None,

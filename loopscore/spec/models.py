@@ -118,6 +118,9 @@ class McpServer(Section):
     env: Variables = {}
     url: str | None = None
     headers: dict[str, Text] = {}
+    cwd: str | None = None
+    timeout: int | None = Field(None, gt=0, description="Milliseconds for a call.")
+    tools: list[str] = Field(["*"], description="Those that the model is offered.")
 
 
 class Agent(Section):

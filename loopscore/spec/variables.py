@@ -10,7 +10,7 @@ from loopscore.errors import BadInput
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 IN_A_SHELL = re.compile(r"\$(?:\{[#!]?)?([A-Za-z_][A-Za-z0-9_]*)")
-SET_FOR_EACH_RUN = {"AGENT_USAGE_FILE"}
+SET_FOR_EACH_RUN = {"AGENT_USAGE_FILE", "AGENT_TRAJECTORY_FILE", "TRAJECTORY_FILE"}
 # These would tell an agent where it was started from, or point its git at the user's repository.
 WITHHELD = re.compile(r"_|OLDPWD|LOOPSCORE_.*|GIT_(DIR|WORK_TREE|INDEX_FILE|PREFIX)")
 

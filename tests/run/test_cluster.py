@@ -155,3 +155,11 @@ def test_a_worker_on_the_same_machine_runs_and_cannot_see_the_project(project):
     project.benchmark(f"cat {project.folder}/answer.txt > out.txt; true", "test -f out.txt -a ! -s out.txt")
     project.cli("-c", script, program="python")
     assert project.column("passed") == [True, True]
+
+
+def test_the_cap_stops_a_run_on_a_worker(project, cluster):
+    query = """for n in $(seq 90); do echo "{\\"cost\\": $n}" > "$AGENT_USAGE_FILE"; sleep 1; done"""
+    project.benchmark(query, options={"runCount": 1, "maxCost": 2})
+    project.run("--cluster", cluster[0], code=1)
+    assert project.column("status") == ["pending"]
+    assert 2 < project.summary["spentNow"]["agents"]["dollars"] < 10
