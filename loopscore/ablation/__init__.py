@@ -21,6 +21,7 @@ from loopscore.results.further import Further
 from loopscore.results.ledger import Ledger
 from loopscore.results.models import Summary
 from loopscore.results.rows import Bill
+from loopscore.run import delivery
 from loopscore.run.preview import Preview
 from loopscore.spec.benchmark import Benchmark
 from loopscore.spec.discovery import task_name
@@ -30,6 +31,7 @@ from loopscore.store import PAGE, Store
 from loopscore.text import digest, fingerprint, suggest
 
 RUNS, MARGIN = 24, 0.1
+PILOT_RUNS = 6  # too few for any verdict, so they are no look
 FILE = "ablation.json"
 
 
@@ -60,6 +62,7 @@ class Study:
         )
         self.parts, self.store = self._set_up.parts, Store(plan.benchmark.results)
         self._stored = results_of(Ledger(plan))
+        self._spent, self._dearest = Bill(), 0.0
         self._check()
         self._design = self._deal()
         self._mixed = self._mixed_benchmark()
@@ -76,6 +79,16 @@ class Study:
             raise error_at(("measure",), 'ablate reads Overall, which needs a "measure" that is no rule')
         if (count := self._runs * len(self._benchmark.tasks)) > MAX_RUNS:
             raise BadInput(f"--runs: {count:,} runs are more than the limit of {MAX_RUNS:,}")
+        # Leaving out a skill changes nothing if the task's repository has it too.
+        bare = self.variant.model_copy(
+            update={
+                "name": f"{self.variant.name} without its parts",
+                "agent": self._set_up.agent([], self._folder / "bare"),
+            }
+        )
+        with api.opened(self._derived([bare, self.variant], {"run_count": 1}), **self._options) as plan:
+            for obstacle in delivery.obstacles(plan, plan.cases):
+                raise obstacle
 
     def _deal(self) -> dict[str, tuple[int, int, Mix]]:
         """By the name that a run has as a task: its real task's index, its repeat, and its mix. In rounds."""
@@ -137,11 +150,17 @@ class Study:
         return [name for name in named if not any(part.is_named(name) for part in self.parts)]
 
     def run(self) -> Ablation:
-        summary = api.run(self._mixed, max_cost=self.cap, **self._options)
+        summary = self._run(self._mixed, task=list(self._design)[:PILOT_RUNS])
+        # Each mix is an agent of its own, so a fault that they share would not halt the others.
+        if not (summary.counts.errors or summary.counts.pending):
+            summary = self._run(self._mixed)
         tasks, runs = self._benchmark.tasks, []
         for run in summary.runs:
             index, repeat, mix = self._design[run.task]
-            runs.append((run.model_copy(update={"task": tasks[index].name, "repeat": repeat}), mix))
+            status = "pending" if run.status == "skipped" else run.status
+            runs.append(
+                (run.model_copy(update={"task": tasks[index].name, "repeat": repeat, "status": status}), mix)
+            )
         whole = replace(
             self._stored, variants=[v for v in self._stored.variants if v.name == self.variant.name]
         )
@@ -153,7 +172,7 @@ class Study:
             unfinished=len(runs) - summary.counts.scored,
             parts=findings(whole, self.parts, runs, self.margin),
             notes=_warnings(summary),
-            spent_now=summary.spent_now,
+            spent_now=self._spent,
             report=self._page_of(summary),
             exit_code=summary.exit_code,
         )
@@ -163,20 +182,27 @@ class Study:
             found.exit_code = INCOMPLETE
         self._write(found)  # an interrupt may come while it confirms
         kept = [part for part, each in zip(self.parts, found.parts, strict=True) if each.advice != "cut"]
-        if len(kept) < len(self.parts) and not summary.counts.pending:
-            self._confirm(found, kept, self._left_after(summary))
+        if len(kept) < len(self.parts) and all(run.status != "pending" for run, _ in runs):
+            self._confirm(found, kept)
             self._write(found)
         return found
 
-    def _left_after(self, summary: Summary) -> float | None:
-        """Nothing, unless there is room for each side's first run, which starts before its price is known."""
-        if self.cap is None:
-            return None
-        left = self.cap - ((summary.spent_now.agents + summary.spent_now.judges).dollars or 0)
-        dearest = max((run.cost or 0) + (run.judge_cost or 0) for run in summary.runs)
-        return left if left >= 2 * dearest else 0
+    def _run(self, benchmark: Benchmark, **options: Any) -> Summary:
+        """Under what is left of the cap."""
+        left = self.cap
+        if left is not None:
+            spent = self._spent.agents + self._spent.judges
+            left -= spent.dollars or 0
+            # Each variant's first run starts before its price is known.
+            if spent.unknown or left < len(benchmark.variants) * self._dearest:
+                left = 0
+        summary = api.run(benchmark, max_cost=left, **options, **self._options)
+        before, now = self._spent, summary.spent_now
+        self._spent = Bill(agents=before.agents + now.agents, judges=before.judges + now.judges)
+        self._dearest = max((run.cost or 0) + (run.judge_cost or 0) for run in summary.runs)
+        return summary
 
-    def _confirm(self, found: Ablation, kept: Collection[Part], cap: float | None) -> None:
+    def _confirm(self, found: Ablation, kept: Collection[Part]) -> None:
         """An effect is a mean over half-present set-ups, and one part may have stood in for another."""
         own, agent = self._benchmark, self._set_up.agent(kept, self._folder / "trimmed")
         files = sorted(path for path in (self._folder / "trimmed").rglob("*") if path.is_file())
@@ -190,17 +216,14 @@ class Study:
         trimmed = self.variant.model_copy(update={"name": f"{self.variant.name}-trimmed", "agent": agent})
         options = {"run_count": self.confirming_runs, "stop_early": True, "margin": self.margin}
         path = own.path.with_name(f"{own.name}-trimmed.bench.json")
-        summary = api.run(
-            self._derived([self.variant, trimmed], options, path=path), max_cost=cap, **self._options
-        )
+        summary = self._run(self._derived([self.variant, trimmed], options, path=path))
         found.trimmed = Confirmation(
             instructions=os.path.relpath(file, own.results) if agent.instructions and file else None,
             verdict=summary.verdict,
             headline=summary.headline,
             report=self._page_of(summary),
         )
-        before, now = found.spent_now, summary.spent_now
-        found.spent_now = Bill(agents=before.agents + now.agents, judges=before.judges + now.judges)
+        found.spent_now = self._spent
         found.notes += _warnings(summary)
         found.exit_code = found.exit_code or summary.exit_code
 

@@ -62,7 +62,9 @@ class _Choice:
             opening = f"Use {name}: it is no worse than {baseline} on these tasks and {saving}"
             opening += f"{self._at_price(name)}."
         else:
-            name = self.summary.baseline or next(iter(self.on_overall.values())).baseline
+            changed = [each for each in self.on_overall.values() if each.verdict != "unchanged"]
+            baselines = [each.baseline for each in changed or self.on_overall.values()]
+            name = next((each for each in baselines if each == self.summary.baseline), baselines[0])
             opening = self._keeping(name)
         found = self.on_overall.get(name)
         return Decision(

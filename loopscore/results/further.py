@@ -1,19 +1,18 @@
 """What a higher runCount would start, and for how much."""
 
 from collections import Counter
-from collections.abc import Container
 from functools import cached_property
 from math import fsum
 
+from loopscore.results.rounds import stopped_at
 from loopscore.results.rows import SCORED, Results
 from loopscore.stats.permutation import mean
 from loopscore.store import fingerprint_in, key_of
 
 
 class Further:
-    def __init__(self, results: Results, stopped: Container[str] = ()) -> None:
-        """`stopped` are the variants that stopEarly would not run again."""
-        self._results, self._stopped = results, stopped
+    def __init__(self, results: Results) -> None:
+        self._results = results
 
     @cached_property
     def _cells(self) -> dict[str, tuple[str, int]]:
@@ -22,8 +21,7 @@ class Further:
         baselines = {info.baseline or (None if results.against else info.name) for info in results.variants}
         for run in results.runs:
             is_baseline, fingerprint = run.variant in baselines, fingerprint_in(run.key)
-            is_run = run.status != "skipped" and run.variant not in self._stopped
-            if is_run and (is_baseline or fingerprint not in cells):
+            if run.status != "skipped" and (is_baseline or fingerprint not in cells):
                 cells[fingerprint] = run.variant, results.options.baseline_runs if is_baseline else 0
         return cells
 
@@ -56,5 +54,7 @@ class Further:
     def at(self, run_count: int) -> tuple[int, float | None]:
         """The runs, and their price if every variant has one."""
         starts = self.starts(run_count)
+        for name in stopped_at(self._results, run_count) if self._results.options.stop_early else ():
+            del starts[name]
         totals = [price * n for name, n in starts.items() if (price := self.price(name)) is not None]
         return starts.total(), fsum(totals) if len(totals) == len(starts) else None

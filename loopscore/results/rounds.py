@@ -1,6 +1,7 @@
 """What stopEarly makes of a benchmark's unfinished runs: wanted now, perhaps later, or not at all."""
 
 from collections.abc import Container
+from dataclasses import replace
 
 from loopscore.results.allocation import allocate
 from loopscore.results.pairs import pairs_of
@@ -27,6 +28,16 @@ def _needs(results: Results) -> tuple[set[str], set[str]]:
         elif run.variant in undecided or run.agent:
             ever.add(run.key)
     return now, now | ever
+
+
+def stopped_at(results: Results, run_count: int) -> set[str]:
+    """The variants that a higher runCount would not run again."""
+    pairs = pairs_of(results)
+    changed = [pair for pair in pairs if not pair.unchanged]
+    contests = zip(contests_of(results, changed), changed, strict=True)
+    slots = allocate([replace(each, plan=pair.planned_look(run_count), barred=()) for each, pair in contests])
+    going = {info.name for p in changed if slots[p.variant.name] for info in (p.variant, p.baseline)}
+    return {info.name for pair in pairs for info in (pair.variant, pair.baseline)} - going
 
 
 def skip_needless(results: Results) -> None:

@@ -170,10 +170,7 @@ def compare(results: Results, metrics: Sequence[str] = tuple(METRICS)) -> list[C
     families = [*([name] for name in metrics), [RULE + rule.name for rule in results.rules]]
     findings = [each for names in families if names for each in _findings(pairs, contests, names)]
     findings.sort(key=lambda finding: pairs.index(finding.pair))
-    on_overall = [each for each in findings if each.name == "overall" and results.options.stop_early]
-    names = [(each, {each.pair.variant.name, each.pair.baseline.name}) for each in on_overall]
-    undecided = {name for each, both in names if each.estimate.verdict == "inconclusive" for name in both}
-    further = Further(results, {name for _, both in names for name in both} - undecided)
+    further = Further(results)
     required = {RULE + rule.name for rule in results.rules if rule.required}
     return [finding.comparison(further, finding.name in required) for finding in findings]
 

@@ -22,7 +22,7 @@ from loopscore.run.budget import Payer
 from loopscore.run.keeping import readable_inputs
 from loopscore.run.machine import Machine
 from loopscore.store import SUMMARY, Attempt, fingerprint_in
-from loopscore.text import listing, plural
+from loopscore.text import fingerprint, listing, plural
 
 REASONS = {
     "retry": "the last attempt did not finish",
@@ -112,7 +112,7 @@ def _left_stale(ledger: Ledger) -> str | None:
 
 def _obstacles(machine: Machine, plan: Plan, works: Sequence[Work]) -> list[str]:
     by_cause: dict[str, str] = {}
-    for agent in preflight.agents_to_start(works):
+    for agent in {fingerprint(each.described): each for each in preflight.agents_to_start(works)}.values():
         try:
             preflight.check_agent(machine, plan, agent)
         except BadInput as error:

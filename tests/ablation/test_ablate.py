@@ -1,6 +1,12 @@
 import json
 
 import pytest
+from model_server import Say
+from project import BIN
+from real_clis import agent_block, environment, serving
+
+from loopscore.stats.mixes import mixes
+from loopscore.text import fingerprint
 
 INSTRUCTIONS = """\
 # Testing
@@ -78,3 +84,41 @@ def test_ablation_refuses_what_it_cannot_study(project):
     project.benchmark()
     assert 'variant "a" has no parts' in project.cli("ablate", "b", code=2)
     assert 'did you mean "a"?' in project.cli("ablate", "b", "--variant", "aa", code=2)
+
+
+def test_a_fault_that_the_mixes_share_stops_the_ablation_early(ablated):
+    ablated.benchmark("exit 1", agent={"instructions": "AGENTS.md"})
+    assert "24 runs did not finish" in ablated.cli("ablate", "b", code=1)
+    assert ablated.starts() == 6
+
+
+def test_a_skill_that_the_task_has_too_cannot_be_left_out(project):
+    project.write("terse/SKILL.md", "---\nname: terse\ndescription: Short.\n---\nBe terse.\n")
+    tasks = [{"name": "t", "setup": {"copy": {".agents/skills/terse": "terse"}}}]
+    project.benchmark(agent={"skills": ["terse"]}, tasks=tasks)
+    assert "has it too" in project.cli("ablate", "b", code=2)
+    assert project.starts() == 0
+
+
+def test_a_real_cli_sends_the_model_just_the_parts_of_its_mix(project):
+    words = ("MAGIC", "VERBOSE", "Delete nothing", "Be nice", "TIDY")
+    seen = set()
+
+    def script(request):
+        seen.add(tuple(word in request.text for word in words))
+        return Say("done")
+
+    env = environment(project.root / "home")
+    project.env |= env | {"PATH": f"{BIN}:{env['PATH']}"}
+    project.write("AGENTS.md", INSTRUCTIONS)
+    project.write("style.md", "Be TIDY.\n")
+    with serving(script) as server:
+        agent = agent_block("claude", server) | {"instructions": "AGENTS.md"}
+        variants, measure = (
+            [{"name": "a", "query": "go", "agent": agent}],
+            [{"type": "shell", "command": "true"}],
+        )
+        project.write("b.bench.json", json.dumps({"variants": variants, "measure": measure}))
+        project.cli("ablate", "b", "--runs", "2")
+    dealt = {tuple(mix) for mix in mixes(f"{fingerprint([])} 1", len(words), 2)}
+    assert len(dealt) == 2 and seen - {(False,) * 5} == dealt - {(False,) * 5}

@@ -128,3 +128,10 @@ def test_a_verdict_that_rests_on_one_task_wakes_the_others():
 
     summary, made = played(score, tasks=10, count=6)
     assert (summary.verdict, set(made.values())) == ("inconclusive", {5})
+
+
+def test_more_runs_leaves_out_the_variants_that_would_stay_stopped():
+    summary, made = played(lambda v, t, n: {"a": n % 2, "b": n % 4 > 0, "c": 0}[v], "abc", count=24)
+    found = summary.comparisons[0]
+    assert (verdicts(summary), found.at_most) == ({"b": "inconclusive", "c": "worse"}, True)
+    assert found.more_runs == 2 * found.run_count_needed - made["a", 0] - made["b", 0]

@@ -2,6 +2,9 @@ import json
 import re
 from datetime import UTC, datetime, timedelta
 
+from project import AGENT
+from releases import Release
+
 PAID = 'echo "{\\"input\\": 1000000}" > $AGENT_USAGE_FILE; '
 
 
@@ -56,3 +59,13 @@ def test_a_stored_baseline_serves_later_variants_until_it_is_too_old(project):
     priced(project, both | {"b": "echo edited"}, runCount=2, baselineRuns=12)
     assert "12 stored runs older than maxAge" in project.cli("plan", "b")
     assert "14 to run" in project.cli("plan", "b", "--rerun", "stale")
+
+
+def test_rounds_that_0_3_stopped_stay_stopped(project, tmp_path):
+    project.write("agent.sh", AGENT.replace("$STARTS", str(project.logs)))
+    variants = [{"name": "a", "query": "true"}, {"name": "b", "query": "touch out.txt"}]
+    measure = [{"type": "shell", "command": "test -f out.txt"}]
+    options = {"runCount": 40, "stopEarly": True, "passEnv": None}
+    project.benchmark(None, variants=variants, measure=measure, options=options)
+    Release("0.3.0", tmp_path / "release").cli(project, "run", "b.bench.yaml")
+    assert (project.starts(), project.run(), project.summary["verdict"]) == (12, 0, "better")
