@@ -30,7 +30,7 @@ from loopscore.plan.exposure import Exposure
 from loopscore.plan.plan import Plan
 from loopscore.records import Record
 from loopscore.secrets import Secrets
-from loopscore.text import digest, map_text, texts_in
+from loopscore.text import digest, fingerprint, map_text, texts_in
 
 R = TypeVar("R", bound=Record)
 WAYS_ON = (
@@ -86,7 +86,9 @@ class Machine(contextlib.ExitStack):
         return self.once(("version", agent.cmd), lambda: preflight.version(agent.settings, self.env))
 
     def check_agent(self, agent: AgentSetup) -> None:
-        preflight.check_ready(agent, self.env)
+        """Agents that differ only in instructions and skills, such as an ablation's, are checked once."""
+        key = "checked", fingerprint([agent.described, agent.unset_secrets])
+        self.once(key, lambda: preflight.check_ready(agent, self.env))
 
     def check_environment(self, case: Case) -> str | None:
         """Raises if the case cannot run here. Returns a warning if it has to run unconfined."""
