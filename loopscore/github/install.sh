@@ -10,12 +10,15 @@ export LD_LIBRARY_PATH="$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 if [ ! -e "$venv/complete" ]; then
     "$1" -m venv --clear --without-pip "$venv"
     "$1" -m pip --python "$venv/bin/python" install --quiet --no-compile --disable-pip-version-check .
-    cat >"$venv/start" <<END
+    # In the link's place and under its name, so that this also holds where loopscore starts its own Python.
+    rm "$venv/bin/python"
+    cat >"$venv/bin/python" <<END
 #!/bin/bash
 export LOOPSCORE_LIBRARY_PATH="\${LD_LIBRARY_PATH-}"
-LD_LIBRARY_PATH=$(printf %q "$libraries")"\${LD_LIBRARY_PATH:+:\$LD_LIBRARY_PATH}" exec $(printf %q "$venv")/bin/python "\$@"
+export LD_LIBRARY_PATH=$(printf %q "$libraries")"\${LD_LIBRARY_PATH:+:\$LD_LIBRARY_PATH}"
+exec -a "\$0" $(printf %q "$1") "\$@"
 END
-    chmod +x "$venv/start"
+    chmod +x "$venv/bin/python"
     touch "$venv/complete"
 fi
-echo "python=$venv/start" >>"$GITHUB_OUTPUT"
+echo "python=$venv/bin/python" >>"$GITHUB_OUTPUT"

@@ -88,6 +88,8 @@ def test_it_installs_with_a_python_that_cannot_find_its_library_as_in_a_containe
     start = (tmp_path / "output").read_text().strip().removeprefix("python=")
     step = subprocess.run([start, "-I", "-m", "loopscore.github", "pack"], env=env, capture_output=True)
     assert b"RUNNER_TEMP is not set" in step.stdout
+    again = "import subprocess, sys; subprocess.run([sys.executable, '-ISc', ''], env={}, check=True)"
+    subprocess.run([start, "-c", again], env=env, check=True)  # as the sandbox does
 
 
 def test_a_pull_request_pays_only_for_what_it_changed_from_first_push_to_merge(hosted):
