@@ -3,7 +3,8 @@
 import contextlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +15,8 @@ from loopscore.agents.base import Adapter
 from loopscore.agents.endings import conclude
 from loopscore.agents.job import AgentError, Job
 from loopscore.agents.output import ODD_OUTPUT, parsed
-from loopscore.agents.steps import Origin, Steps
+from loopscore.agents.steps import Origin, Steps, moment
+from loopscore.agents.watch import LONGEST_LINGER_SECONDS
 from loopscore.environments.access import Access
 from loopscore.environments.workspace import Workspace
 from loopscore.process import Exit, Log
@@ -121,8 +123,9 @@ class ReplayedAttempt(Attempt):
         code = re.search(r"exited with code (\d+)", old.message or "")
         timed_out = old.status == "timeout"
         ended = Exit(None if timed_out else int(code[1]) if code else 0, old.seconds, timed_out)
-        began = reading.steps.kept[0].time if reading.steps.kept and reading.turn == 1 else None
-        ended = adapter.true_exit(ended, began)
+        ended = adapter.true_exit(ended, self._began(reading.steps) if reading.turn == 1 else None)
+        if not timed_out and old.seconds - ended.seconds < LONGEST_LINGER_SECONDS:
+            ended = replace(ended, seconds=old.seconds)  # the rest was the CLI's start, which is in no log
         with contextlib.suppress(*ODD_OUTPUT):
             if adapter.explains_failures:
                 adapter.on_exit(_StoredLog(self.folder), ended.code)
@@ -139,6 +142,11 @@ class ReplayedAttempt(Attempt):
         if new.status == "completed" and new.answer:
             update |= {"message": None, "answer": new.answer}
         return old.model_copy(update=update)
+
+    def _began(self, steps: Steps) -> datetime | None:
+        first = parsed(self._log.partition(b"\n")[0])
+        logged = moment(first.get("written_at")) if isinstance(first, dict) else None
+        return logged or next((step.time for step in steps.kept), None)
 
     @property
     def _old_steps(self) -> list[Step]:

@@ -25,9 +25,10 @@ class Tab:
     budget: "Budget"
     payer: Payer
     cost: Cost | None = None
+    has_run: bool = False
 
     def __call__(self, cost: Cost | None) -> str | None:
-        self.cost = cost
+        self.cost, self.has_run = cost, True
         return self.budget.overrun()
 
     @property

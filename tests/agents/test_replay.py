@@ -1,8 +1,11 @@
 """Runs that 0.3 stored get their outputs and their true endings from the logs that it kept."""
 
 import json
+from pathlib import Path
 
 from releases import Release
+
+from loopscore.agents.replay import ReplayingStore
 
 CLI = """\
     #!/bin/sh
@@ -65,3 +68,15 @@ def test_outputs_are_shown_and_only_a_false_result_is_run_again(project, tmp_pat
     (project.logs / "budget.jsonl").write_text((project.logs / "fine.jsonl").read_text())
     (project.logs / "budget.sh").write_text("exit 0")
     assert project.run() == 1
+
+
+def test_a_run_that_did_not_linger_keeps_its_time(tmp_path):
+    attempt = ReplayingStore(tmp_path).attempt("key-1", "20261201T100000.000000-abc")
+    attempt.folder.mkdir(parents=True)
+    stored = json.loads(next(Path(__file__).parents[1].glob("stores/format-1/**/agent.json")).read_text())
+    stored["conversation"] |= {"seconds": 30, "toolCalls": {"index/find": 1}}
+    attempt.write("agent.json", json.dumps(stored).encode())
+    attempt.write("inputs.toml", b'prompts = ["Go."]\n[agent]\ntype = "claude"')
+    attempt.write("stdout.log", "".join(f"{json.dumps(event)}\n" for event in (*WORK, result())).encode())
+    conversation = attempt.agent.conversation
+    assert (conversation.seconds, conversation.failed_calls) == (30, {"Bash": 1})
