@@ -45,7 +45,7 @@ class Session:
         self._problems: dict[
             str, str
         ] = {}  # by run: its error, which a full disk may have kept from the store
-        self._unstored: list[tuple[Attempt, Cost]] = []  # paid for, while the store was full
+        self._unstored: list[tuple[Attempt, Cost | None]] = []  # paid for, while the store was full
         self._summary: Summary | None = None
 
     def run(self) -> Summary:
@@ -226,7 +226,8 @@ class Session:
         paid: list[tuple[Payer, Cost | None]] = [
             ((run.case.variant, payment.role), payment.cost) for payment in new
         ]
-        if tab.cost and error and not attempt.agent and not any(each.usage for each in attempt.errors):
+        is_stored = any(role == "agent" for (_, role), _ in paid)
+        if tab.has_run and error and not is_stored and (error.usage or error.cause == "other"):
             self._unstored.append((attempt, tab.cost))
             paid.append((tab.payer, tab.cost))
             self._budget.learn(paid)
