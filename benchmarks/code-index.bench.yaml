@@ -82,7 +82,7 @@ tasks:
       ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
     query: |-
       Which of this repository's functions does `File.__init__` (defined in `fastapi/params.py`) call directly, by name?
-      Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. A call counts only for the function that it resolves to by its declared or inferred types, under whatever name that was imported. A call through an interface or a base class counts for that type's method, not for those that implement or override it. Leave out constructors, type conversions, its own nested functions and whatever comes from outside the repository. Put your answer between `<answer>` and `</answer>`, one entry a line, in the form `name (path)`, or `Type.name (path)` for a method. Give paths from the repository's root.
+      Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. A call counts only for the function that it resolves to by its declared or inferred types, under whatever name that was imported. A call through an interface or a base class counts for that type's method, not for those that implement or override it. Leave out constructors, properties, type conversions, its own nested functions and whatever comes from outside the repository. Put your answer between `<answer>` and `</answer>`, one entry a line, in the form `name (path)`, or `Type.name (path)` for a method. Give paths from the repository's root.
       Consider the repository's Python files, but no test files. A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__.
     measure:
       - type: answer
@@ -101,7 +101,7 @@ tasks:
       ref: 11614be9021aa4ac078d4d0693a8b5250a1010d8
     query: |-
       Which of this repository's functions does `OAuth2PasswordBearer.__init__` (defined in `fastapi/security/oauth2.py`) call directly, by name?
-      Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. A call counts only for the function that it resolves to by its declared or inferred types, under whatever name that was imported. A call through an interface or a base class counts for that type's method, not for those that implement or override it. Leave out constructors, type conversions, its own nested functions and whatever comes from outside the repository. Put your answer between `<answer>` and `</answer>`, one entry a line, in the form `name (path)`, or `Type.name (path)` for a method. Give paths from the repository's root.
+      Methods count as functions. Code in a nested or anonymous function belongs to the outermost function around it. A call counts only for the function that it resolves to by its declared or inferred types, under whatever name that was imported. A call through an interface or a base class counts for that type's method, not for those that implement or override it. Leave out constructors, properties, type conversions, its own nested functions and whatever comes from outside the repository. Put your answer between `<answer>` and `</answer>`, one entry a line, in the form `name (path)`, or `Type.name (path)` for a method. Give paths from the repository's root.
       Consider the repository's Python files, but no test files. A test file is named test_*.py or *_test.py, or lies under a folder named test or tests or __tests__.
     measure:
       - type: answer

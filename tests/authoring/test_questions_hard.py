@@ -31,6 +31,8 @@ PYTHON = {
         class Cloud:
             def save(self) -> None: ...
             def size(self) -> int: ...
+            @property
+            def name(self) -> str: ...
         @overload
         def connect(where: int) -> Disk: ...
         @overload
@@ -42,7 +44,7 @@ PYTHON = {
         from app.stores import Cloud, Disk as Local, Store
         class Fast(Local): ...
         def backup(store: Store): store.save()
-        def upload(cloud: Cloud): cloud.save()
+        def upload(cloud: Cloud): cloud.save(); cloud.name
         def mirror(clouds: list[Cloud]): [cloud.save() for cloud in clouds]
         def flush(disk: Local): print("save", "𝄞é", disk.save())
         def boot(): start(1).save()
@@ -60,7 +62,7 @@ TYPESCRIPT = {
     "src/stores.ts": """
         export interface Store { save(): void; drop(): void }
         export class Disk { save() {} drop() {} size() {} }
-        export class Cloud { save() {} size() {} rain = 1 }
+        export class Cloud { save() {} size() {} get name() { return ""; } }
         export function connect(where: number): Disk;
         export function connect(where: string): Disk;
         export function connect(where: unknown) { return new Disk(); }
@@ -70,7 +72,7 @@ TYPESCRIPT = {
         import { Cloud, Disk as Local, type Store } from "./stores";
         class Fast extends Local {}
         function backup(store: Store) { store.save(); }
-        function upload(cloud: Cloud) { cloud.save(); }
+        function upload(cloud: Cloud) { cloud.save(); cloud.name; }
         function mirror(clouds: Cloud[]) { clouds.forEach((cloud) => cloud.save()); }
         function flush(disk: Local) { console.log("save", "𝄞é", disk.save()); }
         function boot() { start(1).save(); }
@@ -148,6 +150,10 @@ def test_a_call_through_an_interface_is_a_call_of_its_method(code):
 def test_a_function_is_followed_through_renaming_exports_and_imports(code):
     assert ask(code, "callers", "connect") == ["boot"]
     assert sorted(ask(code, "callees", "boot")) == ["connect", "disk.save"]
+
+
+def test_reading_a_property_is_no_call(code):
+    assert ask(code, "callees", "upload") == ["cloud.save"]
 
 
 def test_types_are_followed_through_renaming_and_embedding(code):

@@ -47,6 +47,9 @@ def callees(code: Codebase, function: Definition) -> Answer:
             continue
         meant = code.meaning(mention)
         if isinstance(meant, Definition) and meant.kind == "function":
+            is_a_property = meant.registered and meant.container and mention.role != "call"
+            if code.has_types and is_a_property:
+                continue
             require(mention.role == "call" and meant.sound and meant is not function)
             found.add(meant)
         elif mention.role == "call" and meant != OUTSIDE:

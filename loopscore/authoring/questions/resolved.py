@@ -47,10 +47,25 @@ class Resolved(Codebase):
             if can_reach_a_member or not definition.container or mention.source is definition.source:
                 yield mention
         if not definition.container:
-            is_renamed = any(m.role == "renamed" for m in definition.source.mentions(definition.name))
-            require(not (is_renamed and UNKNOWN in self.aliases))  # a default export goes by any name
+            require(not self._may_have_an_unknown_alias(definition))
             for alias in sorted(self.aliases.get(definition, set()) - {definition.name}):
                 yield from self.mentions(alias, among)
+
+    def _may_have_an_unknown_alias(self, definition: Definition) -> bool:
+        """A default export goes by any name, also where the server cannot follow the import."""
+        if not any(m.role == "renamed" for m in definition.source.mentions(definition.name)):
+            return False
+        lost = self.aliases.get(UNKNOWN, set())
+        imports = (entry for source in filter(self.counts, self.imports) for entry in self.imports[source])
+        passed_on = (
+            entry.local
+            for each in self.imports.values()
+            for entry, path in each.items()
+            if path == definition.path
+        )
+        if "default" in {*passed_on, *self.aliases.get(definition, ())}:  # as another file's default
+            return bool(lost)
+        return any(self.importer.may_mean(entry, definition.path) for entry in imports if entry.local in lost)
 
     @functools.cached_property
     def aliases(self) -> dict[Meaning, set[str]]:

@@ -7,7 +7,7 @@ A query's captures:
     block                          what is defined in here is local
     call, base, declaration        a name that is called; inherited from, by `subtype`; only announced
     binding                        a name that means something else here, such as a parameter
-    export, private, registered    an exported name; a definition that is not; one that a decorator may call
+    export, private, registered    an exported name; a definition that is not; an accessor or decorated one
     signature                      a call in here is not sure to count as one
     interface                      the name of a Go type that is one
     module                         an import of a name (`imported`, `alias`), a `namespace` or a `wildcard`

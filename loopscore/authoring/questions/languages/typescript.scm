@@ -15,7 +15,7 @@
 [(arrow_function) (function_expression) (generator_function) (method_definition) (class) (decorator)] @scope
 [(statement_block) (for_statement)] @block
 (function_signature name: (_) @declaration)
-(method_definition ["get" "set"] name: (_) @doubt)
+(method_definition ["get" "set"] name: (_) @doubt @registered)
 
 (export_statement declaration: [
   (_ name: (_) @export)
