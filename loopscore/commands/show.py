@@ -137,7 +137,8 @@ def _step(step: Step, began: datetime | None) -> str:
     ]
     who = f"subagent {step.tool or step.kind}" if step.subagent else step.tool or step.kind
     heading = ", ".join(filter(None, (who, *facts)))
-    text = f"[{heading}] {step.text if step.command is None else f'$ {step.command}'}".rstrip()
+    said = step.text if step.command is None else "$ " + step.command.strip().replace("\n", "\n> ")
+    text = f"[{heading}] {said}".rstrip()
     if step.output and step.output.strip():
         text += "\n" + textwrap.indent(step.output.strip("\n"), "    ")
     return textwrap.indent(text, "  | ") if step.subagent else text
