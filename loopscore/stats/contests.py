@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil
+from math import ceil, exp, lgamma, log
 
 from loopscore.stats.looks import Look
 from loopscore.stats.permutation import mean
@@ -13,6 +13,7 @@ Slot = tuple[str, str, int]  # a variant, a task and a repeat
 
 FEWEST_TO_REST = 10  # with fewer tasks, too few are nearly calm to tell what the resting ones hide
 HARD_TO_MISS = 3.5  # where so many rare events are expected, none comes in 3% of cases
+UNLIKELY = 0.1
 
 
 @dataclass(frozen=True)
@@ -73,21 +74,32 @@ class Contest:
     def sides(self) -> Sides:
         return replace(self.scores, screen=self.screen)
 
-    @property
-    def lean(self) -> float:
-        """The difference on tasks that one odd run kept from resting: a guess at what resting hides."""
-        total = 0.0
+    @cached_property
+    def _near_misses(self) -> list[float]:
+        """The differences on tasks that one odd run kept from resting: a guess at what resting hides."""
+        found = []
         for ours, theirs in self._screened.values():
             values = sorted((*ours, *theirs))
             if values[0] == values[-2] or values[1] == values[-1]:
-                total += mean(ours) - mean(theirs)
-        return round(total, 9)
+                found.append(mean(ours) - mean(theirs))
+        return found
+
+    @property
+    def lean(self) -> float:
+        return round(sum(self._near_misses), 9)
 
     def may_be_undone(self, difference: float) -> bool:
         """Whether rare runs on the resting tasks could cancel this difference in the mean."""
         if not (self.screen and self.scores.bounds):
             return False
-        widest = max(high - low for low, high in self.scores.bounds.values())
-        # If they did, the first rounds should have shown about this many of them.
-        expected = abs(difference) * len(self.scores.tasks) * self.screen[0] / widest
-        return self.lean * difference < 0 or expected < HARD_TO_MISS
+        per_unit = self.screen[0] / max(high - low for low, high in self.scores.bounds.values())
+        # If they did, the first rounds should have shown about this many odd runs that speak against it.
+        expected = abs(difference) * len(self.scores.tasks) * per_unit
+        if self.lean * difference < 0 or expected < HARD_TO_MISS:
+            return True
+        if self.screen[0] == self.screen[1]:
+            return False
+        # A larger baseline lets smaller differences through, so those odd runs have to be clearly too few.
+        seen = round(per_unit * sum(abs(each) for each in self._near_misses if each * difference < 0))
+        so_few = sum(exp(n * log(expected) - expected - lgamma(n + 1)) for n in range(seen + 1))  # Poisson's
+        return so_few > UNLIKELY
