@@ -39,7 +39,6 @@ class Record(BaseModel):
         validate_by_name=True,
         serialize_by_alias=True,
         allow_inf_nan=False,
-        defer_build=True,
     )
 
 

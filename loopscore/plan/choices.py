@@ -26,7 +26,7 @@ Shard = Annotated[tuple[int, int], BeforeValidator(_shard)]
 
 
 class Choices(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     variant: Lines = Field([])
     task: Lines = Field([])

@@ -30,7 +30,7 @@ Statement = Annotated[
 
 
 class EvalsEntry(BaseModel):
-    model_config = ConfigDict(extra="allow", defer_build=True)
+    model_config = ConfigDict(extra="allow")
 
     id: str | None = None
 
