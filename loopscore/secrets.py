@@ -35,7 +35,7 @@ WELL_KNOWN = re.compile(
 # A URL's password or lone token, and a secret in its query or in a connection string.
 INSIDE_A_VALUE = re.compile(
     r"""(?<=://)[^/@\s:]*:([^/\s"']+)@|(?<=://)([\w%.~-]{16,})@"""
-    r"""|(?:[?&;]\w*(?:key|token|secret|password|pwd|signature|sig)|(?<= )password)=([^&;\s"']+)""",
+    r"""|[?&; ](?P<name>\w*(?:key|token|secret|password)|pwd|sig|[\w-]*signature)=([^&;\s"']+)""",
     re.IGNORECASE,
 )
 HIDDEN = "[secret]"
@@ -56,9 +56,13 @@ def is_secret(name: str, value: str) -> bool:
 
 def _credentials_in(value: str) -> Iterator[tuple[str, str]]:
     """Each with the text around it. One that names a variable is none yet."""
-    if "://" in value or re.match(r"[\w ]+=", value):
-        found = ((match[match.lastindex or 0], match[0]) for match in INSIDE_A_VALUE.finditer(value))
-        yield from (pair for pair in found if not pair[0].startswith("$"))
+    if "://" not in value and not re.match(r"[\w ]+=", value):
+        return
+    for match in INSIDE_A_VALUE.finditer(value):
+        credential, name = match[match.lastindex or 0], match["name"] or "password"
+        is_long = len(credential) >= SHORTEST_SECRET and not HARMLESS_NAME.search(name)
+        if not credential.startswith("$") and (is_long or name.lower() in ("password", "pwd")):
+            yield credential, match[0]
 
 
 def without_credentials(value: str) -> str:

@@ -46,6 +46,14 @@ def test_a_credential_inside_a_value_is_a_secret(shape, credential):
     assert secrets.reveal_text(stored) == f"at {value} now"
 
 
+@pytest.mark.parametrize(
+    "value",
+    ["ssh://git@host:22/a", "https://a:1/@b?sort_key=newest&key=2", "X=1;TOKEN=on", "x://me:${PW}@db"],
+)
+def test_what_only_looks_like_one_is_left_alone(value):
+    assert without_credentials(value) == value
+
+
 @QUICK
 @given(WORDS, st.none() | WORDS | st.just("s3cr3t-9f8e7d"), st.lists(WORDS | st.text(" (=\n", max_size=2)))
 def test_an_ordinary_word_comes_back_as_it_was_or_not_at_all(then, now, parts):

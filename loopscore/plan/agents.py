@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,14 @@ from loopscore.text import digest, map_text, texts_in
 NOT_FINGERPRINTED = {"pricing", "costPerMillionTokens", "instructions", "skills", "inputs"}
 FLAG = re.compile(r"(--?[\w-]+=)?(.*)", re.DOTALL)
 OF_A_LOGIN = re.compile(f"{SECRET_NAME.pattern}|CERT|_CA_", re.IGNORECASE)
-PICK_THE_MODEL = [f"{cli}_*MODEL*" for cli in ("ANTHROPIC", "CLAUDE", "COPILOT", "GEMINI")]
+# Any other type of agent may wrap one of these.
+PICK_THE_MODEL = {
+    "claude": ["ANTHROPIC_*MODEL*", "CLAUDE_*MODEL*"],
+    "copilot": ["COPILOT_*MODEL*"],
+    "gemini": ["GEMINI_*MODEL*"],
+    "codex": [],
+    "opencode": [],
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +94,8 @@ def planned_agent(
     listed = {text: resolver.source(text, place) for text in ready.get("inputs", ())}
     reached = _reached(settings, named, reach, place)
     beside = reached.digests(named | listed)
-    picking = sorted(matching(env, PICK_THE_MODEL).keys() - agent.env.keys())
+    globs = PICK_THE_MODEL.get(str(agent.type), chain(*PICK_THE_MODEL.values()))
+    picking = sorted(matching(env, globs).keys() - agent.env.keys())
     texts = [text for _, text in texts_in(hashed)]
     by_a_shell = named_in(*(VARIABLE.sub(r"\1\1{\2}", text) for text in texts))
     variables = digests_of(resolver.values([*by_a_shell, *picking]))

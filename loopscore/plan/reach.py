@@ -203,7 +203,8 @@ class Reach:
             return True
         if path.suffix == ".log" or not self._unhashed.isdisjoint((real, *real.parents)):
             return False
-        return real.is_file() or (real.is_dir() and in_project and real not in self._crowded)
+        is_own_folder = real.is_dir() and in_project and not (real in self._crowded or packages_around(real))
+        return real.is_file() or is_own_folder
 
     def is_installed(self, path: Path) -> bool:
         """Whether it is a program of this machine's, and no script of the user's."""

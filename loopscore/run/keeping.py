@@ -96,6 +96,12 @@ def with_its_files(case: Case, store: Store, folder: Path) -> Case:
         else:
             raise RunError(f"{source.path} has changed since this run, and the store has no copy of it")
         restored[source] = LocalSource.of(place)
+        # A command may name it by its full path, and its packages stay where they are installed.
+        shown = [*source.installed, *([] if source in changed else [source.path])]
+        for packages in filter(os.path.isdir, source.installed):
+            make_room(folder, str(packages).lstrip("/")).symlink_to(packages)
+            shown.append(Path(f"{folder}{packages}"))
+        restored[source] = replace(restored[source], installed=shown)
 
     def there(path: Path) -> Path:
         return Path(f"{folder}{path}") if moves_folder else path
