@@ -13,7 +13,8 @@ VERDICT = json.dumps({"criteria": [{"score": 0.9, "reason": "The file is there."
 PAID = 'echo \'{"input": 100, "cost": 1}\' > "$AGENT_USAGE_FILE"; '
 SKILL = "---\nname: tidy\ndescription: Keeps things tidy.\n---\nBe tidy.\n"
 OF_A_RUN = ("variant", "task", "repeat", "status", "passed", "passedOnRetry", "failedMeasures", "overall")
-OF_A_RUN += ("judge", "checks", "seconds", "cost", "judgeCost", "lines", "complexity", "tokens", "answer")
+OF_A_RUN += ("judge", "checks", "seconds", "cost", "judgeCost", "lines", "complexity", "tokens")
+OF_AN_ANSWER = ("correctness", "precision", "missed", "extra")  # coverage that nothing asks for was 1 in 0.3
 OF_A_VARIANT = ("name", "runs", "overall", "passRate", "cost", "tokens", "firstRun", "lastRun")
 
 
@@ -32,6 +33,9 @@ def benchmark(project, *query, check="test -f out.txt", options=(), **keys):
 def figures(summary):
     return {
         "runs": [[run[key] for key in OF_A_RUN] for run in summary["runs"]],
+        "answers": [
+            run["answer"] and [run["answer"][key] for key in OF_AN_ANSWER] for run in summary["runs"]
+        ],
         "variants": [[variant[key] for key in OF_A_VARIANT] for variant in summary["variants"]],
         "differences": [found["difference"] for found in summary["comparisons"]],
         "spent": summary["spent"],

@@ -27,6 +27,7 @@ from loopscore.text import digest, map_text, texts_in
 
 NOT_FINGERPRINTED = {"pricing", "costPerMillionTokens", "instructions", "skills", "inputs"}
 FLAG = re.compile(r"(--?[\w-]+=)?(.*)", re.DOTALL)
+BENCHMARK_DIR = re.compile(r"\{benchmarkDir\}((?:/\.\.(?![\w.-]))*)")
 OF_A_LOGIN = re.compile(f"{SECRET_NAME.pattern}|CERT|_CA_", re.IGNORECASE)
 # Any other type of agent may wrap one of these.
 PICK_THE_MODEL = {
@@ -86,8 +87,12 @@ def planned_agent(
             block[key], shown[key] = found(block[key], shown[key])
         for index, word in enumerate(block.get("args", ())):
             block["args"][index], shown["args"][index] = found(word, shown["args"][index])
-    folder = str(resolver.folder)
-    settings = Agent.model_validate(map_text(ready, lambda _, text: text.replace("{benchmarkDir}", folder)))
+
+    def folder(mention: re.Match[str]) -> str:
+        """The sandbox may lack the folder that a `..` passes through."""
+        return os.path.normpath(f"{resolver.folder}{mention[1]}")
+
+    settings = Agent.model_validate(map_text(ready, lambda _, text: BENCHMARK_DIR.sub(folder, text)))
     settings = settings.model_copy(update={"skills": [_named(each, resolver) for each in settings.skills]})
     context = _context(settings, resolver, place)
 

@@ -129,19 +129,26 @@ class CaseMaker:
         variant = self._variants[index]
         resolver = variant.resolver
         agent = resolver.benchmark.agents[task] if task else variant.spec.agent
-        return planned_agent(agent, resolver, self._reach(resolver), variant.place, laid_down)
+        planned = planned_agent(agent, resolver, self._reach(resolver), variant.place, laid_down)
+        return replace(planned, setup=self._distinct(index, planned.setup))
+
+    def _distinct(self, index: int, agent: AgentSetup) -> AgentSetup:
+        """Most tasks make no difference to it, and one agent is checked and halted once."""
+        identity = index, fingerprint([agent.described, agent.context.describe()])
+        agent, variant = self._distinct_agents.setdefault(identity, agent), self._variants[index]
+        self.places[agent] = variant.resolver.benchmark.document, variant.place
+        return agent
 
     def _agent_on(self, task: PlannedTask, index: int, setup: Overlay) -> PlannedAgent:
         variant = self._variants[index]
         own = task.spec.name if task.spec.name in variant.resolver.benchmark.agents else None
         planned = self._agent(index, _destinations(variant.spec, task.spec), own)
+        if not (planned.setup.context.copies or setup.copies or task.setup.copies):
+            return planned  # no file that could import another
         agent = with_imports(
             planned.setup, task.checkout, [task.setup, setup], variant.resolver, variant.place
         )
-        # Most tasks make no difference to it, and one agent is checked and halted once.
-        identity = index, fingerprint([agent.described, agent.context.describe()])
-        agent = self._distinct_agents.setdefault(identity, agent)
-        self.places[agent] = variant.resolver.benchmark.document, variant.place
+        agent = self._distinct(index, agent)
         imported = agent.context.copies.keys() | agent.context.files.keys()
         untracked = [*planned.untracked, *sorted(imported - planned.setup.context.copies.keys())]
         return replace(planned, setup=agent, untracked=untracked)

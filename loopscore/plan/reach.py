@@ -99,6 +99,7 @@ class Reach:
         # A folder that holds all sorts of things does not belong to a script that lies in it.
         self._crowded = {up for top in map(Path.resolve, tops) for up in (top, *top.parents)} | self._tools
         self._around = functools.cache(self._find_around)
+        self._is_script = functools.cache(_is_script)
         self._beside = functools.cache(_by_name)
         self._folder = functools.cache(self._find_folder)
         self._program = functools.cache(self._find_program)
@@ -152,7 +153,7 @@ class Reach:
         scripts = {Path(os.path.normpath(word.replace("{benchmarkDir}", folder))) for word in started}
         for name, source in files.items():
             reached.sources[name] = source
-            if source.path.is_file() and (source.path in scripts or _is_script(source.path)):
+            if self._is_script(source.path) or (source.path in scripts and source.path.is_file()):
                 try:
                     around = self._around(name, source, reader)
                 except OSError as error:
@@ -199,7 +200,7 @@ class Reach:
         is_a_toolchain = is_of_the_system(path) or (is_started and TOOLCHAIN.fullmatch(path.name))
         if is_a_toolchain and not (in_project or packages_around(path)):
             return False
-        if real.is_file() and (is_started or _is_script(real)):
+        if _is_script(real) or (is_started and real.is_file()):
             return True
         if path.suffix == ".log" or not self._unhashed.isdisjoint((real, *real.parents)):
             return False
@@ -327,13 +328,15 @@ def _by_name(folder: Path) -> dict[str, list[Path]]:
 
 
 def _is_script(file: Path) -> bool:
+    if not file.is_file():
+        return False
     with contextlib.suppress(OSError), file.open("rb") as opened:
         return bool(SCRIPT.search(file.name)) or opened.read(4).startswith(PROGRAM_STARTS)
     return False
 
 
 def _text_of(file: Path) -> str:
-    if not (file.is_file() and (_is_script(file) or not file.suffix)):
+    if not (_is_script(file) or (file.is_file() and not file.suffix)):
         return ""
     with file.open("rb") as opened:
         content = opened.read(MOST_READ_BYTES)

@@ -345,3 +345,13 @@ def test_a_run_without_a_sandbox_does_not_count_as_closed(project):
     assert "1 run is stale, because of an open network" in project.cli("plan", "b")
     assert project.run("--rerun", "stale") == 1
     assert project.column("stale") == [[]]
+
+
+def test_scripts_above_the_benchmarks_folder_run_with_what_lies_beside_them(project):
+    for folder, line in (("../tool", "echo right > out"), ("../checks", "grep right out")):
+        project.write(f"{folder}/main.sh", '. "$(dirname "$0")/lib.sh"')
+        project.write(f"{folder}/lib.sh", line)
+    agent = {"args": ["{benchmarkDir}/../tool/main.sh"]}
+    project.benchmark("Go.", 'sh "{benchmarkDir}/../checks/main.sh"', {"runCount": 1}, agent)
+    project.run()
+    assert project.column("passed") == [True]
