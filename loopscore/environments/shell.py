@@ -1,5 +1,6 @@
 """Run the shell commands that a benchmark names, in a workspace."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -18,7 +19,7 @@ SEARCHED_BYTES = 200_000
 NOT_FOUND_CODE = 127
 NOT_FOUND = re.compile(r"^/bin/sh: (?:(?:line )?\d+: )?([\w.+-]+): (?:command )?not found$", re.MULTILINE)
 OWN_PATH = re.compile(r"PATH|activate")  # the program may then be one that the agent was to install
-SHELL_PART = re.compile(r"""\\.|['"]|\{(?:benchmarkDir|workspacePath)\}""", re.DOTALL)
+SHELL_PART = re.compile(r"""\\.|['"]|(\{(?:benchmarkDir|workspacePath)\})((?:/\.\.(?![\w.-]))*)""", re.DOTALL)
 
 
 class CommandFailed(RunError):
@@ -76,9 +77,11 @@ def fill_paths(command: str, paths: Mapping[str, Path]) -> str:
     def fill(match: re.Match[str]) -> str:
         nonlocal quote
         part = match[0]
-        if part in paths:
-            word = shlex.quote(str(paths[part]))
-            return word if word == str(paths[part]) else f"{quote}{word}{quote}"
+        if match[1] in paths:
+            # The sandbox may lack the folder that a `..` passes through.
+            path = os.path.normpath(f"{paths[match[1]]}{match[2]}")
+            word = shlex.quote(path)
+            return word if word == path else f"{quote}{word}{quote}"
         if quote == "'" and part == "\\'":
             quote = ""
         elif part in ("'", '"') and quote in ("", part):
