@@ -257,7 +257,7 @@ class Sandbox(Workspace):
             lines = "".join(f"{ip} {name}\n" for name, ip in namespaces.names.items())
             listed.write_text(f"{lines}127.0.0.1 localhost {socket.gethostname()}\n::1 localhost\n")
             own.append((READ, listed, Path("/etc/hosts").resolve()))
-        return [*planned, *(_own(*each, planned) for each in own)]
+        return [*planned, *(_own(*each, planned, tools.home) for each in own)]
 
     def _trusted(self, access: Access, tools: Tools) -> list[Mount]:
         real_home = self.folder.with_name("user")
@@ -270,7 +270,7 @@ class Sandbox(Workspace):
             planned.append(Mount(HIDE, "", root))
         own = [*((path, path) for path in needed), (self.folder, self.path)]
         own += [(tools.home, real_home)] if tools.home.is_dir() else []
-        return [*planned, *(_own(WRITE, source, place, planned) for source, place in own)]
+        return [*planned, *(_own(WRITE, source, place, planned, tools.home) for source, place in own)]
 
     def _with_source(self, mount: Mount, tools: Tools, namespaces: Namespaces, access: Access) -> Mount:
         if mount.kind == HOME:
@@ -293,12 +293,12 @@ class Sandbox(Workspace):
         return Path(shutil.copy(path, copy))
 
 
-def _own(kind: str, source: Path, place: Path, planned: Sequence[Mount]) -> Mount:
-    around = _mount_of(os.path.dirname(place), planned)
+def _own(kind: str, source: Path, place: Path, planned: Sequence[Mount], home: Path) -> Mount:
+    around = _mount_of(place.parent, planned) if str(place).startswith(str(home)) else None
     return Mount(kind, str(source), place, bool(around and around.kind == HOME))
 
 
-def _mount_of(path: Path | str, planned: Sequence[Mount]) -> Mount | None:
+def _mount_of(path: Path, planned: Sequence[Mount]) -> Mount | None:
     inside = f"{path}/"
     around = (mount for mount in planned if mount.kind != LINK and inside.startswith(f"{mount.place}/"))
     return max(around, key=lambda mount: len(mount.place.parts), default=None)

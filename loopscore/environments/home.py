@@ -14,14 +14,17 @@ from loopscore.environments.toolchains import Tools
 from loopscore.files import is_inside, make_room, quoted_paths, remove, unquoted_paths
 from loopscore.records import Installs
 from loopscore.secrets import Secrets
+from loopscore.text import digest
 
-ELSEWHERE = ".local/state/mounts"
+ELSEWHERE = ".mounts"
 OPAQUE = "user.overlay.opaque"  # on a folder that has replaced the user's
 
 
 @functools.lru_cache(maxsize=1024)
 def within_home(place: Path, tools: Tools) -> str:
-    return str(place.relative_to(tools.home)) if place.is_relative_to(tools.home) else f"{ELSEWHERE}{place}"
+    if place.is_relative_to(tools.home):
+        return str(place.relative_to(tools.home))
+    return f"{ELSEWHERE}/{digest(os.fsencode(place))[:12]}"
 
 
 @functools.lru_cache(maxsize=64)

@@ -96,7 +96,7 @@ class Mirror:
             _copy(source(path) / path, self.root / path)
         for path in staying - self.spared:
             _copy_attributes(source(path) / path, self.root / path)
-        if stale:
+        if stale - self.spared:
             self._listed(stale if len(now.everything) > MANY and not now.too_deep else None)
         return changed
 

@@ -12,6 +12,10 @@ NO_VARIABLE = re.compile(
     r"|not found|please set|environment variable",
     re.I,
 )
+# A bare word such as DEBUG is far more often the level of a log's line.
+VARIABLE = re.compile(
+    r"""\b[A-Z][A-Z\d]*_\w+|(?<=["'$])[A-Z]\w+|\b[A-Z]+(?=: (?:parameter|unbound)| is not| must)"""
+)
 NO_FILE = re.compile(
     r"no such file|not found|can(not|'t) (open|find|cd|access)|ENOENT|does not exist|not a directory", re.I
 )
@@ -32,7 +36,7 @@ def lines_with(pattern: re.Pattern[str], output: str) -> list[str]:
 
 def missed_variable(output: str, withheld: Collection[str]) -> str | None:
     for line in lines_with(NO_VARIABLE, output):
-        for name in re.findall(r"\b[A-Z][A-Z\d_]{2,}\b", line):
+        for name in VARIABLE.findall(line):
             if name in withheld:
                 return f"a run does not get your variable {name}; add it to options.passEnv. It said: {line}"
     return None
@@ -46,9 +50,10 @@ def missed_file(
     named = string.Template(command).safe_substitute(env)
     entered = list(paths_in(re.findall(r"\bcd +(\S+)", named), env))
     words = {word for line in lines for word in re.findall(r"[\w.][\w./-]*", line)} if entered else set()
-    relative = (folder / word for folder in entered for word in sorted(words))
+    relative = (folder / word for folder in entered for word in sorted(words) if re.search(r"\w[./]\w", word))
     for path in (*paths_in([*lines, named], env), *relative):
-        if is_withheld(path):
+        is_a_route = len(path.parts) == 2 and os.path.isdir(path)  # as in "GET /home: not found"
+        if not is_a_route and is_withheld(path):
             return f"the sandbox does not show {path}; add it to options.readable, or options.writable"
     return None
 
