@@ -3,7 +3,7 @@
 import filecmp
 import os
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -28,84 +28,85 @@ class Tree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.too_deep: list[str] = []  # filled with `everything`, which lacks them
+        self._children: dict[str, list[str]] = {}
+        self._is_ordinary = True
 
     @cached_property
     def everything(self) -> dict[str, Entry]:
         found: dict[str, Entry] = {}
-        self._list([""], found, {})
+        self._list("", found, {})
         return found
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
         """Its files, links and folders: no sockets, pipes or devices."""
-        return {path: entry for path, entry in self.everything.items() if entry.mode & KIND in ORDINARY}
+        everything = self.everything
+        if self._is_ordinary:
+            return everything
+        return {path: entry for path, entry in everything.items() if entry.mode & KIND in ORDINARY}
 
     def has_file(self, path: str) -> bool:
         return path in self.entries and not stat.S_ISDIR(self.entries[path].mode)
 
-    def update(self, earlier: dict[str, Entry], touched: Collection[str]) -> None:
-        """List it by reading only the folders in which something was `touched` since an earlier list."""
-        folders = {""} | {path.rpartition("/")[0] for path in touched}
-        folders |= {path for path in touched if path in earlier and stat.S_ISDIR(earlier[path].mode)}
-        found = dict(earlier)
-        children: dict[str, list[str]] = {folder: [] for folder in folders}
-        for path in earlier:
-            if (siblings := children.get(path.rpartition("/")[0])) is not None:
-                siblings.append(path)
-        gone: set[str] = set()
-        for folder in sorted(folders):
-            if folder and (folder not in earlier or _is_under(f"{folder}/", gone)):
-                continue  # it has gone, or is new and was listed whole with its parent
-            if folder and not stat.S_ISDIR(earlier[folder].mode):
-                continue
-            now: dict[str, Entry] = {}
-            self._list([f"{folder}/" if folder else ""], now, earlier)
-            for path in children[folder]:
-                del found[path]
-                if stat.S_ISDIR(earlier[path].mode) and not _same_folder(earlier[path], now.get(path)):
-                    gone.add(path)
-            found |= now
-        if gone:  # what they held is still the very entry that it was
-            inside = tuple(f"{path}/" for path in gone)
-            found = {
-                path: entry
-                for path, entry in found.items()
-                if entry is not earlier.get(path) or not path.startswith(inside)
-            }
-        self.everything = found
+    def update(self, earlier: "Tree", touched: Collection[str]) -> set[str]:
+        """List it by reading only the folders in which something was `touched` since an earlier listing.
 
-    def _list(self, folders: list[str], found: dict[str, Entry], known: dict[str, Entry]) -> None:
+        Returns the paths that may differ from that one.
+        """
+        old = earlier.everything
+        found, doubtful = dict(old), set()
+        self._children, self._is_ordinary = dict(earlier._children), earlier._is_ordinary
+        folders = {"", *touched, *(path.rpartition("/")[0] for path in touched)} & self._children.keys()
+        for folder in sorted(folders):
+            if self._children.get(folder) is not earlier._children[folder]:
+                continue  # it has gone, or was listed whole with a folder above it
+            now: dict[str, Entry] = {}
+            self._list(folder, now, old)
+            for path in earlier._children[folder]:
+                is_replaced = path in earlier._children and not _same_folder(old[path], now.get(path))
+                for former in earlier._with_content(path) if is_replaced else [path]:
+                    del found[former]
+                    doubtful.add(former)
+                    if is_replaced and self._children.get(former) is earlier._children.get(former):
+                        self._children.pop(former, None)
+            found |= now
+            doubtful.update(now)
+        self.everything = found
+        return doubtful
+
+    def _with_content(self, path: str) -> Iterator[str]:
+        yield path
+        for child in self._children.get(path, ()):
+            yield from self._with_content(child)
+
+    def _list(self, top: str, found: dict[str, Entry], known: dict[str, Entry]) -> None:
         """Goes down into every folder but those that are `known` in the same place."""
-        top = folders[0]
+        folders = [top]
         while folders:
-            prefix = folders.pop()
+            folder = folders.pop()
+            prefix = f"{folder}/" if folder else ""
+            self._children[folder] = paths = []
             with os.scandir(f"{self.root}/{prefix}") as children:
                 for child in children:
                     path = prefix + child.name
                     if len(path) > MOST_LEVELS and _is_too_deep(path):
                         self.too_deep.append(path)
                         continue
+                    paths.append(path)
                     info = child.stat(follow_symlinks=False)
                     mode = _made_readable(child.path, info.st_mode)
                     if stat.S_ISDIR(mode):
                         found[path] = entry = Entry(mode, 0, 0, info.st_ctime_ns, info.st_ino)
-                        if prefix != top or not _same_folder(entry, known.get(path)):
-                            folders.append(f"{path}/")
-                    else:
-                        found[path] = Entry(
-                            mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino
-                        )
+                        if folder != top or not _same_folder(entry, known.get(path)):
+                            folders.append(path)
+                        continue
+                    found[path] = Entry(mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino)
+                    if mode & KIND not in ORDINARY:
+                        self._is_ordinary = False
 
 
 def _same_folder(folder: Entry, other: Entry | None) -> bool:
     return other is not None and stat.S_ISDIR(other.mode) and other.inode == folder.inode
-
-
-def _is_under(path: str, folders: set[str]) -> bool:
-    while path := path.rpartition("/")[0]:
-        if path in folders:
-            return True
-    return False
 
 
 @dataclass(frozen=True)
@@ -116,10 +117,14 @@ class Changes:
     removed: list[str]  # those whose kind changed are in both lists
 
 
-def changes_between(before: Tree, after: Tree, copied_at: int) -> Changes:
-    """`after` began as a copy of `before`, finished at `copied_at`."""
-    written, removed = [], [path for path in before.entries if path not in after.entries]
-    for path, new in after.entries.items():
+def changes_between(
+    before: Tree, after: Tree, copied_at: int, doubtful: Collection[str] | None = None
+) -> Changes:
+    """`after` began as a copy of `before`, finished at `copied_at`. Only `doubtful` paths can differ."""
+    paths = before.entries.keys() | after.entries.keys() if doubtful is None else doubtful
+    written, removed = [], [path for path in paths if path in before.entries and path not in after.entries]
+    for path in filter(after.entries.__contains__, paths):
+        new = after.entries[path]
         old = before.entries.get(path)
         if old and stat.S_IFMT(old.mode) != stat.S_IFMT(new.mode):
             removed.append(path)

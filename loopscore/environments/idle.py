@@ -10,6 +10,7 @@ from loopscore.environments.images import Image
 from loopscore.environments.mirror import MANY
 from loopscore.environments.scratch import Scratch
 from loopscore.environments.workspace import Workspace
+from loopscore.files import run_tool
 
 MOST_IDLE = 8  # beyond which one of another tree is taken
 
@@ -22,6 +23,7 @@ class Parked(NamedTuple):
 
     def close(self) -> None:
         self.workspace.close()
+        run_tool("rm", "-rf", self.workspace.folder)  # unlike threads, these delete side by side
         self.place.close()
 
 

@@ -5,9 +5,9 @@ import os
 import shutil
 import stat
 import subprocess
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from loopscore.environments.changes import Entry, Tree, now_on
 from loopscore.files import copy_tree, remove
@@ -16,17 +16,21 @@ from loopscore.files import copy_tree, remove
 MANY = 500
 
 
-class Listing(NamedTuple):
+@dataclass
+class Listing:
     entries: dict[str, Entry]
     taken_at: int
+    doubtful: set[str] | None = field(default_factory=set)  # all that can have changed since; None: anything
 
     def differing(self, now: Mapping[str, Entry]) -> set[str]:
         """What was touched within the clock's tick of this listing may have been touched after it."""
-        earlier, moment = self
-        changed = {
-            path for path, entry in now.items() if entry != earlier.get(path) or entry.touched >= moment
+        paths = now.keys() | self.entries.keys() if self.doubtful is None else self.doubtful
+        pairs = ((path, now.get(path)) for path in paths)
+        return {
+            path
+            for path, new in pairs
+            if new != self.entries.get(path) or (new and new.touched >= self.taken_at)
         }
-        return changed | (earlier.keys() - now.keys())
 
 
 class Mirror:
@@ -34,22 +38,29 @@ class Mirror:
         self.root = root
         self.spared: set[str] = set()  # folders that something is mounted on; only their content is undone
         self._original: Tree | None = None
-        self._was_whole = True  # an update would not meet again what was too deep to be listed
-        self._clean = self._latest = Listing({}, 0)
+        self._latest: Tree | None = None
+        self._listed_at = 0
+        self._clean = Listing({}, 0, None)
+        self._forked: list[Listing] = []
+
+    @property
+    def doubtful(self) -> set[str] | None:
+        """The paths that can have changed between becoming a copy and the last look. None: any."""
+        return self._clean.doubtful
 
     def look(self) -> Tree:
         """The folder as it is now, whatever a command has done to it."""
         if self.root.is_symlink() or not self.root.is_dir():
             remove(self.root)
             self.root.mkdir(parents=True)
-            self._latest = Listing({}, 0)
+            self._latest = None
         self.root.chmod(0o755)
-        return self._listed(self._touched() if len(self._latest.entries) > MANY else None)
+        return self._listed(self._touched() if self._can_be_updated() else None)
 
     def become(self, original: Tree) -> set[str]:
         """Returns the paths that had to be changed."""
         now, wanted = self.look(), original.everything
-        stale = self._clean.differing(now.everything)
+        stale, self._forked = self._clean.differing(now.everything), []
         if original is not self._original:
             before = self._original.everything if self._original else {}
             stale |= {path for path in before.keys() | wanted.keys() if not _alike(before, wanted, path)}
@@ -61,14 +72,15 @@ class Mirror:
             changed = stale | self.spared
         else:
             changed = self._undo(now, stale, wanted, lambda _: original.root)
-        self._original, self._clean = original, self._latest
+        self._original, self._clean = original, self._listing()
         return changed
 
     @contextlib.contextmanager
     def fork(self, changed: set[str]) -> Iterator[None]:
         """What happens within the block is undone at its end, and its paths are added to `changed`."""
         start, aside = self.look().everything, self.root.with_name(f"{self.root.name}.aside")
-        listing, own = self._latest, self._clean.differing(start) & start.keys()
+        listing, own = self._listing(), self._clean.differing(start) & start.keys()
+        self._forked = [listing]
         remove(aside)
         for path in sorted(own):
             (aside / path).parent.mkdir(parents=True, exist_ok=True)
@@ -76,6 +88,7 @@ class Mirror:
         yield
         now, original = self.look(), self._original.root if self._original else aside
         stale = listing.differing(now.everything)
+        self._forked = []
         changed |= self._undo(now, stale, start, lambda path: aside if path in own else original)
         remove(aside)
 
@@ -97,25 +110,33 @@ class Mirror:
         for path in staying - self.spared:
             _copy_attributes(source(path) / path, self.root / path)
         if stale - self.spared:
-            self._listed(stale if len(now.everything) > MANY and not now.too_deep else None)
+            self._listed(stale if self._can_be_updated() else None)
         return changed
 
-    def _listed(self, touched: Iterable[str] | None) -> Tree:
-        tree, moment = Tree(self.root), now_on(self.root)
-        if touched is not None:
-            tree.update(self._latest.entries, list(touched))
-        entries = tree.everything
-        self._latest = Listing(entries, moment)
-        self._was_whole = not tree.too_deep
+    def _listing(self) -> Listing:
+        assert self._latest
+        return Listing(self._latest.everything, self._listed_at)
+
+    def _can_be_updated(self) -> bool:
+        """An update would not meet again what was too deep to be listed."""
+        return bool(self._latest and len(self._latest.everything) > MANY and not self._latest.too_deep)
+
+    def _listed(self, touched: Collection[str] | None) -> Tree:
+        tree, self._listed_at = Tree(self.root), now_on(self.root)
+        doubtful = tree.update(self._latest, touched) if self._latest and touched is not None else None
+        for listing in (self._clean, *self._forked):
+            listing.doubtful = (
+                None if doubtful is None or listing.doubtful is None else listing.doubtful | doubtful
+            )
+        self._latest = tree
+        _ = tree.everything  # now, and not when it is first asked for
         return tree
 
     def _touched(self) -> list[str] | None:
         """None if it cannot be told."""
-        if not self._was_whole:
-            return None
         marker = self.root.with_name(f"{self.root.name}.listed")
         marker.touch()
-        os.utime(marker, ns=(0, self._latest.taken_at - 1))
+        os.utime(marker, ns=(0, self._listed_at - 1))
         search = ["find", ".", "-mindepth", "1", "-cnewer", str(marker), "-print0"]
         found = subprocess.run(search, cwd=self.root, capture_output=True, start_new_session=True)
         marker.unlink()

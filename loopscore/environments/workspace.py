@@ -87,7 +87,8 @@ class Workspace:
     def changes(self, copied_at: int) -> Changes:
         """What differs from the image, whatever an agent has done to the folder."""
         assert self.image
-        return changes_between(self.image.tree, self.files.look(), copied_at)
+        now = self.files.look()
+        return changes_between(self.image.tree, now, copied_at, self.files.doubtful)
 
     def changes_outside(self, copied_at: int) -> Changes | None:
         """What an agent changed outside the folder, where the environment keeps that apart."""

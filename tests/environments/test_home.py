@@ -134,9 +134,7 @@ def test_what_the_seal_stopped_is_an_error_that_names_the_key(project, stage, sc
 
 @needs_sandbox
 def test_a_failure_that_only_sounds_like_the_seals_is_scored(project):
-    words = (
-        "KeyError: NOBODY_HAS_THIS; /usr/bin/env: No such file; DEBUG /home not found"
-    )
+    words = "KeyError: NOBODY_HAS_THIS; /usr/bin/env: No such file; DEBUG /home not found"
     project.env["DEBUG"] = "1"
     project.benchmark("true", f"echo '{words}'; cat ~/never-made out.txt", options={"runCount": 1})
     project.run()

@@ -8,7 +8,7 @@ import stat
 import pytest
 
 from loopscore.environments import mirror
-from loopscore.environments.changes import Tree
+from loopscore.environments.changes import Tree, changes_between
 from loopscore.environments.mirror import Mirror
 
 NAMES = "abcd"
@@ -77,7 +77,10 @@ def test_whatever_a_run_or_a_check_does_is_undone(tmp_path, monkeypatch, many):
             assert picture(copy.root) == picture(tree.root), seed
             meddle(copy.root, chance, 12)
             as_left = picture(copy.root)
-            assert copy.look().everything == Tree(copy.root).everything, seed
+            now, afresh = copy.look(), Tree(copy.root)
+            assert now.everything == afresh.everything, seed
+            quickly, wholly = changes_between(tree, now, 0, copy.doubtful), changes_between(tree, afresh, 0)
+            assert (quickly.written, quickly.removed) == (wholly.written, wholly.removed), seed
             for _ in range(2):
                 with copy.fork(set()):
                     meddle(copy.root, chance, 12)
