@@ -100,7 +100,7 @@ def test_a_real_cli_with_a_repository_skills_servers_a_judge_and_twins(project, 
         assert "0 to run" in project.cli("plan", "b", "--against", "HEAD")
         project.run("--against", "HEAD", code=1)
         assert figures(project.summary) == before
-        assert project.column("stale") == [[]] * 4 + [["mcp-server-everything (untracked in 0.3)"]] * 2
+        assert project.column("stale") == [[], [], ["mcp-server-everything (untracked in 0.3)"]] * 2
         project.run("--variant", "plain,twin", code=1)
         assert len(server.requests) == requests
 
