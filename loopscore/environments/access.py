@@ -16,6 +16,7 @@ class Access:
     readable: tuple[Path, ...] = ()
     shared: tuple[Path, ...] = ()  # the user's paths that every run may write
     writable: tuple[Path, ...] = ()  # one run's own folders
+    entered: tuple[Path, ...] = ()  # folders that exist, even if nothing in them is shown
     copied: tuple[Path, ...] = ()  # the user's logins: a command may change its copy, which is then dropped
     temporary: Path | None = None  # a TMPDIR that lasts longer than the command
     variables: tuple[str, ...] = ()  # globs, beyond the base set

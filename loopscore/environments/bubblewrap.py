@@ -18,7 +18,7 @@ from loopscore.environments.base import Environment
 from loopscore.environments.changes import Changes, changes_between
 from loopscore.environments.home import Home, overlays_of, passing, within_home
 from loopscore.environments.images import Image
-from loopscore.environments.mounts import HIDE, HOME, LINK, PRIVATE, READ, WRITE, Mount
+from loopscore.environments.mounts import FOLDER, HIDE, HOME, LINK, PRIVATE, READ, WRITE, Mount
 from loopscore.environments.namespaces import PROXY_PORT, Layout, Namespaces
 from loopscore.environments.proxy import Proxy, proxy_variables, relayed, served_ports
 from loopscore.environments.scratch import scratch_root
@@ -249,6 +249,7 @@ class Sandbox(Workspace):
             if mount.kind in (READ, WRITE):
                 os.stat(mount.source)  # bwrap's own failure would look like the command's
         own += [(WRITE, path, path) for path in access.writable]
+        own += [(FOLDER, path, path) for path in access.entered]
         own += [(WRITE, self.folder, place) for place in dict.fromkeys((self.folder, self.path))]
         own += [(WRITE, access.temporary, LASTING_TEMPORARY)] if access.temporary else []
         own += [(WRITE, self._copy_of(path, n), path) for n, path in enumerate(access.copied)]
@@ -300,7 +301,11 @@ def _own(kind: str, source: Path, place: Path, planned: Sequence[Mount], home: P
 
 def _mount_of(path: Path, planned: Sequence[Mount]) -> Mount | None:
     inside = f"{path}/"
-    around = (mount for mount in planned if mount.kind != LINK and inside.startswith(f"{mount.place}/"))
+    around = (
+        mount
+        for mount in planned
+        if mount.kind not in (LINK, FOLDER) and inside.startswith(f"{mount.place}/")
+    )
     return max(around, key=lambda mount: len(mount.place.parts), default=None)
 
 

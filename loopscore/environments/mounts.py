@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from loopscore.environments.toolchains import OWN, SYSTEM, Tools
 
-READ, WRITE, HIDE, LINK = "--ro-bind", "--bind", "--tmpfs", "--symlink"
+READ, WRITE, HIDE, LINK, FOLDER = "--ro-bind", "--bind", "--tmpfs", "--symlink", "--dir"
 HOME, PRIVATE = "home", "private"  # each run has its own source for these
 EMPTY = tuple(map(Path, ("/tmp", "/var/tmp", "/run")))
 OF_THE_SYSTEM = (*SYSTEM, Path("/etc/resolv.conf"), Path("/run/current-system"))
@@ -21,7 +21,7 @@ class Mount(NamedTuple):
     in_home: bool = False  # its mount point would be left behind in the run's home folder
 
     def words(self) -> list[str]:
-        return [HIDE, str(self.place)] if self.kind == HIDE else [self.kind, self.source, str(self.place)]
+        return [self.kind, *([] if self.kind in (HIDE, FOLDER) else [self.source]), str(self.place)]
 
 
 @functools.lru_cache(maxsize=256)

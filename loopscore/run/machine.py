@@ -135,7 +135,8 @@ class Machine(contextlib.ExitStack):
     def check_access(self, case: Case, sources: Iterable[LocalSource], named: Sequence[str] = ()) -> Access:
         """For a command that runs once the agent has gone. A closed network does not bind it."""
         files = tuple(sources)
-        return self._access(case, files, named, lambda seen: seen.of_check(files))
+        access = self._access(case, files, named, lambda seen: seen.of_check(files))
+        return replace(access, entered=(self.once(case.folder, case.folder.resolve),))
 
     def shell(self, workspace: Workspace, access: Access) -> Shell:
         return Shell(workspace, given(self.env, access.variables), access)

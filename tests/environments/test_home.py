@@ -150,3 +150,10 @@ def test_showing_a_folder_of_the_home_leaves_the_runs_own_caches_writable(projec
     project.run()
     assert project.column("passed") == [True]
     assert os.listdir(project.root / "home/.m2") == ["settings.xml"]
+
+
+@needs_sandbox
+def test_a_check_can_enter_the_benchmarks_folder_and_finds_it_empty(project):
+    project.benchmark("true", 'cd {benchmarkDir} && test -z "$(ls -A)"', options={"runCount": 1})
+    project.run()
+    assert project.column("passed") == [True]

@@ -3,12 +3,14 @@
 import contextlib
 import http.client
 import json
+import os
 import socket
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from jobs import needs_sandbox
+from jobs import Elsewhere, needs_sandbox
 from real_clis import loopback_only
 
 from loopscore.environments.access import Access
@@ -106,6 +108,25 @@ def test_a_check_that_needs_a_local_service_is_an_error_until_it_is_let_through(
     assert run["status"] == "error" and f'add "{listed}" to options.hosts' in run["message"]
     run = run_once(project, "true", check, options={key: [listed] if key == "hosts" else "host"})
     assert (run["passed"], project.starts()) == (True, 1)
+
+
+@needs_sandbox
+def test_a_listed_name_or_address_carries_plain_tcp_and_this_machines_own_is_otherwise_refused(tmp_path):
+    if os.getuid():
+        pytest.skip("only root can give the test a network of its own")
+    project = Elsewhere(tmp_path)
+    hosts = project.write("../hosts", "10.9.8.7 db.test\n")
+    project.wrapper += ["--ro-bind", hosts, "/etc/hosts"]
+    with loopback_only():
+        assert len(socket.if_nameindex()) == 1
+        subprocess.run(["ip", "address", "replace", "10.9.8.7", "dev", "lo"], check=True)
+        with socket.create_server(("10.9.8.7", 543)):
+            query = (
+                f"{CONNECT} db.test 543 && {CONNECT} 10.9.8.7 543 && ! {FETCH} http://db.test:8 && touch ok"
+            )
+            run = run_once(project, query, "test -e ok", options={"hosts": ["db.test:543", "10.9.8.7:543"]})
+    assert run["passed"]
+    assert run["hosts"] == {"reached": ["10.9.8.7:543", "db.test:543"], "refused": ["db.test:8"]}
 
 
 @needs_sandbox
