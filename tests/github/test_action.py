@@ -219,8 +219,8 @@ def test_copilot_gets_the_jobs_token_when_told_to(hosted):
 
 
 def test_one_cap_covers_all_benchmarks_and_a_broken_one_blocks_no_other(hosted):
-    hosted.benchmark(GOOD, options={"runCount": 3})
     for name in ("c", "d"):
+        hosted.benchmark(f"{GOOD} # {name}", options={"runCount": 3})  # or they would share their runs
         shutil.copy(hosted.folder / "b.bench.yaml", hosted.folder / f"{name}.bench.yaml")
     hosted.write("b.bench.yaml", "runcount: 1")
     hosted.workflow(benchmarks="*.bench.yaml", max_cost="1", against="none")
