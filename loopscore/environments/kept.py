@@ -22,14 +22,13 @@ from loopscore.store import writing
 from loopscore.text import fingerprint
 
 LIMIT_VARIABLE, DEFAULT_GB = "LOOPSCORE_PREPARED_GB", 20
-LABEL = "tree.json"
+LABEL, GIVEN = "tree.json", "given"
 BLOCK = 4096
 
 
 class Label(Record):
     """Written last, so a tree that has one is whole."""
 
-    given: list[str]
     seconds: float | None
     built_at: Path | None
     private_paths: list[str]
@@ -43,7 +42,11 @@ class PreparedTrees(contextlib.ExitStack):
     def __init__(self, environment: Environment, env: Mapping[str, str], project: Path) -> None:
         super().__init__()
         self._environment, self._env, self._once = environment, env, Once()
-        self._circumstances = [repr(environment), str(project), str(scratch_root()), env.get("HOME")]
+        # What `prepare` installed into one toolchain is of no use with another.
+        path = list(
+            dict.fromkeys(map(os.path.realpath, filter(os.path.isdir, env.get("PATH", "").split(":"))))
+        )
+        self._circumstances = [repr(environment), str(project), str(scratch_root()), env.get("HOME"), path]
         self.callback(lambda: trim(limit()))
 
     def of(self, recipe: Recipe) -> Image:
@@ -92,13 +95,13 @@ def _kept(key: str, build: Callable[[Path], Image], holding: contextlib.ExitStac
             remove(folder / name)
         image = build(folder / "project")
         label = Label(
-            given=quoted_paths(sorted(image.given)),
             seconds=image.seconds,
             built_at=image.built_at,
             private_paths=quoted_paths(list(image.private_paths)),
             digest=image.digest,
             size=_size_of(image),
         )
+        (folder / GIVEN).write_text("\n".join(quoted_paths(list(image.given))))
         with writing(folder / LABEL) as file:
             file.write(label.model_dump_json().encode())
     trim(limit())
@@ -156,10 +159,13 @@ def _label(folder: Path) -> Label | None:
 def _read(folder: Path) -> Image | None:
     if not (label := _label(folder)):
         return None
-    given, private_paths = set(unquoted_paths(label.given)), unquoted_paths(label.private_paths)
-    trees = Tree(folder / "project"), Tree(folder / "outside")
-    image = Image(*trees, given, label.seconds, label.built_at, private_paths, label.digest)
+    trees, private_paths = (
+        (Tree(folder / "project"), Tree(folder / "outside")),
+        unquoted_paths(label.private_paths),
+    )
     with contextlib.suppress(FileNotFoundError):
+        given = set(unquoted_paths((folder / GIVEN).read_text().split()))
+        image = Image(*trees, given, label.seconds, label.built_at, private_paths, label.digest)
         if _size_of(image) == label.size:
             return image
     return None
