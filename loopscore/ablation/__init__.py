@@ -77,6 +77,8 @@ class Study:
             )
         if not any(task.bounds for task in self._stored.tasks):
             raise error_at(("measure",), 'ablate reads Overall, which needs a "measure" that is no rule')
+        if self._runs < 2:
+            raise BadInput("--runs: it takes 2 to have a part in one run and not in another")
         if (count := self._runs * len(self._benchmark.tasks)) > MAX_RUNS:
             raise BadInput(f"--runs: {count:,} runs are more than the limit of {MAX_RUNS:,}")
         # Leaving out a skill changes nothing if the task's repository has it too.

@@ -38,7 +38,9 @@ class Further:
         return paid
 
     def price(self, variant: str) -> float | None:
-        runs = (run for run in self._results.runs if run.variant == variant and run.status in SCORED)
+        runs = [run for run in self._results.runs if run.variant == variant and run.status in SCORED]
+        if all("cost" in run.estimated for run in runs):
+            return None
         costs = [run.cost + (run.judge_cost or 0) for run in runs if run.cost is not None]
         return mean(costs) if costs else None
 

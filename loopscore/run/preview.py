@@ -4,6 +4,7 @@ import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -65,6 +66,8 @@ class Preview:
 
 
 def preview(ledger: Ledger, machine: Machine, budget: float | None = None) -> Preview:
+    if budget is not None and not 0 <= budget < inf:
+        raise BadInput(f"--budget: {budget} is not a number of dollars")
     plan = ledger.plan
     ledger.ask(resume=not has_stopped_early(ledger))
     all_works = list(map(ledger.work, wanted(ledger, rounds=False)))

@@ -8,6 +8,7 @@ from fake_results import info, results, run, runs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from project import ROOT
+from releases import Release
 from scipy import stats
 
 from loopscore.measures.base import RuleInfo
@@ -349,7 +350,8 @@ def test_the_gate_reads_the_weakest_verdict_on_overall(outcomes, verdict, failin
     assert {gate for gate in ("worse", "unproven") if gate_fails(summary, gate)} == failing
 
 
-def test_the_simulation_runs():
+def test_the_simulation_runs(tmp_path):
+    Release("0.3.0", tmp_path)  # it skips the test where the checkout lacks that commit
     script = ROOT / "measurements" / "verdicts.py"
     done = subprocess.run([sys.executable, script, "1"], capture_output=True, text=True)
     assert (done.stderr, done.stdout.count("\n|---")) == ("", 8)
