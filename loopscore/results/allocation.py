@@ -45,7 +45,7 @@ def _next_round(contest: Contest, trial: Trial) -> list[Slot]:
     if not sample:
         return slots
     if trial.outcome != "inconclusive":
-        if contest.may_be_undone(sample.difference):
+        if contest.may_be_undone(sample.difference, trial.rivals):
             return _missing(contest, contest.rounds, wake=True)
         if not trial.is_firm or (trial.outcome == "noWorse" and _is_heading_for_better(contest, trial)):
             return slots

@@ -88,7 +88,7 @@ class Contest:
     def lean(self) -> float:
         return round(sum(self._near_misses), 9)
 
-    def may_be_undone(self, difference: float) -> bool:
+    def may_be_undone(self, difference: float, rivals: int) -> bool:
         """Whether rare runs on the resting tasks could cancel this difference in the mean."""
         if not (self.screen and self.scores.bounds):
             return False
@@ -97,9 +97,9 @@ class Contest:
         expected = abs(difference) * len(self.scores.tasks) * per_unit
         if self.lean * difference < 0 or expected < HARD_TO_MISS:
             return True
-        if self.screen[0] == self.screen[1]:
+        if self.screen[0] == self.screen[1] and rivals == 1:
             return False
-        # A larger baseline lets smaller differences through, so those odd runs have to be clearly too few.
+        # A larger baseline lets smaller differences through, and each rival is another chance of one.
         seen = round(per_unit * sum(abs(each) for each in self._near_misses if each * difference < 0))
         so_few = sum(exp(n * log(expected) - expected - lgamma(n + 1)) for n in range(seen + 1))  # Poisson's
-        return so_few > UNLIKELY
+        return so_few > UNLIKELY / rivals
