@@ -130,6 +130,8 @@ class CaseMaker:
         resolver = variant.resolver
         agent = resolver.benchmark.agents[task] if task else variant.spec.agent
         planned = planned_agent(agent, resolver, self._reach(resolver), variant.place, laid_down)
+        if planned.setup.context.copies:
+            return planned  # files that are alike may still import files that differ
         return replace(planned, setup=self._distinct(index, planned.setup))
 
     def _distinct(self, index: int, agent: AgentSetup) -> AgentSetup:
