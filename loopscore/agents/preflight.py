@@ -113,8 +113,9 @@ def _probe(
     agent: Agent, env: Mapping[str, str], arguments: list[str] | None = None
 ) -> subprocess.CompletedProcess[str]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        access = Access(variables=("*",))  # no model runs, and a wrapper may need any of them
         adapter = adapter_for(agent)(
-            Job(agent, [], Workspace(Path(folder)), Path(folder), env, PROBE_SECONDS, Access())
+            Job(agent, [], Workspace(Path(folder)), Path(folder), env, PROBE_SECONDS, access)
         )
         adapter.configure()
         argv = [agent.executable, *(arguments or adapter.arguments())]

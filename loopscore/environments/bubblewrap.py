@@ -245,9 +245,9 @@ class Sandbox(Workspace):
         own = [(READ, path, path) for path in access.readable if str(path).startswith(beside)]
         users = tuple(path for path in access.readable if not str(path).startswith(beside))
         planned = mounts.sealed(tools, access.hidden, users, access.shared)
-        for mount in planned:
-            if mount.kind in (READ, WRITE):
-                os.stat(mount.source)  # bwrap's own failure would look like the command's
+        for kind, source, *_ in (*planned, *own):
+            if kind in (READ, WRITE):
+                os.stat(source)  # bwrap's own failure would look like the command's
         own += [(WRITE, path, path) for path in access.writable]
         own += [(FOLDER, path, path) for path in access.entered]
         own += [(WRITE, self.folder, place) for place in dict.fromkeys((self.folder, self.path))]
