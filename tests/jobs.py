@@ -62,7 +62,7 @@ def write(folder, files):
         (folder / name).write_text(text)
 
 
-def make_job(root, agent, *prompts, files=(), timeout=90, confined=True, git=True):
+def make_job(root, agent, *prompts, files=(), timeout=90, confined=True, git=True, shows_root=True):
     """The workspace is `root`/work, and the user's home `root`/home."""
     workspace, home = root / "work", root / "home"
     workspace.mkdir(exist_ok=True)
@@ -71,7 +71,8 @@ def make_job(root, agent, *prompts, files=(), timeout=90, confined=True, git=Tru
         subprocess.run(["git", "init", "-q", workspace], check=True)
     opened = Sandbox(workspace) if confined and not NO_SANDBOX else Workspace(workspace)
     env = environment(home)
-    access = Visibility(Perimeter(), Seal(readable=(CLIS.parent, root)), env).of_check([])
+    seal = Seal(readable=(CLIS.parent, root) if shows_root else (CLIS.parent,))
+    access = Visibility(Perimeter(), seal, env).of_check([])
     scratch = Path(tempfile.mkdtemp(dir=root.parent))
     return Job(
         Agent.model_validate(agent), prompts or ["Do the work."], opened, scratch, env, timeout, access

@@ -99,7 +99,8 @@ def test_a_key_helper_has_the_users_files_and_the_agent_has_only_the_key(tmp_pat
     files = {".vault/key": "dummy-from-the-helper\n", ".aws/credentials": "unused"}
     write(tmp_path / "home", files | {".claude/settings.json": json.dumps(helper)})
     with serving([Shell("ls -A ~ > seen"), Say("Done.")]) as server:
-        job = make_job(tmp_path, {"type": "claude", "env": QUIET | {"ANTHROPIC_BASE_URL": server.url}})
+        agent = {"type": "claude", "env": QUIET | {"ANTHROPIC_BASE_URL": server.url}}
+        job = make_job(tmp_path, agent, shows_root=False)
         conversation.converse(job)
     assert (
         "dummy-from-the-helper" in str(server.requests[0].headers) and "dummy-from-the-helper" in tokens_seen
