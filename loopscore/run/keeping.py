@@ -36,10 +36,10 @@ class CaseRecord(Stored):
 
 def describe(case: Case, store: Store, secrets: Secrets) -> dict[str, bytes]:
     """The files that each of its attempts starts with. The files that it names are archived on the way."""
-    secrets = secrets.less_ordinary_words()
     for source in _sources(case):
         if not store.kept_input(source.digest).exists() and _may_be_kept(source, case.project, secrets):
             store.keep_input(source.digest, packed({"input": source}))
+    secrets = secrets.less_ordinary_words()
 
     def public(key: str, text: str) -> str:
         return CREDENTIALS.sub("", text) if key == "url" else secrets.redact_text(text)

@@ -81,7 +81,7 @@ def test_a_worker_killed_half_way_gives_the_summary_of_a_local_run(project, clus
     """
     project.benchmark(
         query,
-        options={"runCount": 6},
+        options={"runCount": 6, "passEnv": ["STARTS", "WORKER"]},
         variants=[{"name": "a"}, {"name": "b", "setup": {"copy": {"AGENTS.md": "notes.md"}}}],
         tasks=[{"name": "t", "repo": {"path": "repo", "ref": project.commit(cwd="repo")}}],
         measure=[{"type": "shell", "command": "sh t.sh", "setup": {"copy": {"t.sh": "hidden.sh"}}}],
