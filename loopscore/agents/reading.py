@@ -15,6 +15,7 @@ LONG_PROMPT = 32_000  # no listed price rises before this many tokens
 
 # A model and its tokens, under a key that keeps them from counting twice.
 Account = dict[object, tuple[object, Tokens]]
+MAIN_AGENT = Origin()
 
 
 def number(counts: Any, *keys: str) -> int:
@@ -67,9 +68,9 @@ class Reading:
     def ask(self, prompt: str) -> Step:
         self.turn += 1
         self.answer, self.finished, self.finished_at = "", False, None
-        return self.steps.message("user", prompt, Origin())
+        return self.steps.message("user", prompt, MAIN_AGENT)
 
-    def say(self, text: str, origin: Origin) -> None:
+    def say(self, text: str, origin: Origin = MAIN_AGENT) -> None:
         self.progress()
         self.keep(text, origin)
 
@@ -80,7 +81,7 @@ class Reading:
             if not origin.subagent:
                 self.answer = clipped(text, ANSWER_LIMIT)
 
-    def call(self, key: object, tool: str, arguments: Any, origin: Origin) -> None:
+    def call(self, key: object, tool: str, arguments: Any, origin: Origin = MAIN_AGENT) -> None:
         self.progress()
         self.denial = None
         self.steps.call(key, tool, arguments, origin)

@@ -2,6 +2,8 @@
 
 import filecmp
 import functools
+import os
+import re
 import warnings
 from collections.abc import Container, Iterable, Mapping
 from pathlib import Path, PurePosixPath
@@ -25,6 +27,7 @@ NEVER_CODE = {
 NEVER_CODE_ENDINGS = (".egg-info", ".tsbuildinfo", ".pyc", ".min.js")
 # Build products and dependencies, unless the folder was part of the project to begin with.
 NOT_CODE_IF_NEW = {"dist", "build", "target", "out", "obj", "coverage", "htmlcov", "vendor", "venv"}
+IN_A_PACKAGE = re.compile(r"\b(node_modules|(site|dist)-packages)/")  # in the diff, but not the agent's code
 PROSE_AND_DATA = (".txt", ".md", ".json", ".yaml", ".yml", ".toml")
 DIFF = (
     *("git", "-c", "core.bigFileThreshold=50m", "-c", "core.quotePath=false", "diff", "--no-index"),
@@ -53,11 +56,12 @@ def measure(
     added = removed = 0
     with (scratch / "diff").open("rb") as file:
         while line := file.readline().strip():
-            more, fewer, _ = line.split(b"\t", 2)
-            if more != b"-":  # a binary file
+            more, fewer, name = line.split(b"\t", 2)
+            if more != b"-" and not IN_A_PACKAGE.search(os.fsdecode(name)):  # "-" is a binary file
                 added, removed = added + int(more), removed + int(fewer)
         patch = excerpt(scratch / "diff", MAX_PATCH_BYTES + file.tell() * 4)[file.tell() :]
-    new, old = _complexity(changes.after, paths), _complexity(changes.before, paths)
+    own = [path for path in paths if not IN_A_PACKAGE.search(path)]
+    new, old = _complexity(changes.after, own), _complexity(changes.before, own)
     complexity = None if new is None or old is None else new - old
     return CodeSize(added=added, removed=removed, complexity=complexity, files=files), patch + appendix
 

@@ -126,7 +126,7 @@ def _table(table: Table, spare: Sequence[str] = (), *, titled: bool = True) -> I
         yield _text(" ".join(table.legend), "dim")
 
 
-class Passage:
+class Excerpt:
     """Sentences, or a table's rows, of which the summary shows as many as it has room for."""
 
     def __init__(self, size: int, draw: Callable[[int, list[str]], Iterable[RenderableType]]) -> None:
@@ -138,12 +138,12 @@ class Passage:
         self.count, self.lines = count, _lines(self._draw(count, more)) if count else []
 
     @staticmethod
-    def of_sentences(sentences: Sequence[str], style: str = "") -> "Passage":
+    def of_sentences(sentences: Sequence[str], style: str = "") -> "Excerpt":
         texts = [_text(one_line(each, LINES_OF_A_SENTENCE * _width()), style) for each in sentences]
-        return Passage(len(texts), lambda count, more: [*texts[:count], *map(_text, more)])
+        return Excerpt(len(texts), lambda count, more: [*texts[:count], *map(_text, more)])
 
     @staticmethod
-    def of_table(table: Table, spare: Sequence[str], variants: Sequence[str]) -> "Passage":
+    def of_table(table: Table, spare: Sequence[str], variants: Sequence[str]) -> "Excerpt":
         """Where the variants have a column each, those that come last in `variants` may have to go."""
         if SUBJECT in table.columns:
             spare = variants[1:]
@@ -153,7 +153,7 @@ class Passage:
         def draw(count: int, more: list[str]) -> Iterator[RenderableType]:
             return _table(replace(table.first(count), legend=more + table.legend), spare)
 
-        return Passage(len(table.rows), draw)
+        return Excerpt(len(table.rows), draw)
 
 
 def _warnings(opening: outline.Opening) -> list[str]:
@@ -164,18 +164,18 @@ def _in_brief(summary: Summary, room: int) -> list[str]:
     opening = outline.opening(summary)
     spare = ["Pass rate", *(c for c in SPARE if c not in tables.AMOUNTS)] if summary.ceiling else SPARE
     marked_first = sorted(summary.variants, key=lambda variant: not cells.roles(summary, variant))
-    of_table = partial(Passage.of_table, spare=spare, variants=[variant.name for variant in marked_first])
+    of_table = partial(Excerpt.of_table, spare=spare, variants=[variant.name for variant in marked_first])
     said = [
-        Passage.of_sentences(opening.answer, "bold"),
-        Passage.of_sentences(opening.certainty),
-        Passage.of_sentences(_warnings(opening), "yellow"),
+        Excerpt.of_sentences(opening.answer, "bold"),
+        Excerpt.of_sentences(opening.certainty),
+        Excerpt.of_sentences(_warnings(opening), "yellow"),
     ]
     grounds = list(map(of_table, outline.grounds(summary)))
-    notes = Passage.of_sentences([each.text for each in opening.notes])
+    notes = Excerpt.of_sentences([each.text for each in opening.notes])
     extras = [notes, *map(of_table, outline.findings(summary))]
     everything = [*said, *grounds, *extras]
 
-    def shrink(passages: Sequence[Passage], least: int) -> None:
+    def shrink(passages: Sequence[Excerpt], least: int) -> None:
         for passage in reversed(passages):
             while passage.count > least and sum(len(each.lines) for each in everything) > room:
                 passage.show(passage.count - 1)
