@@ -1,43 +1,31 @@
 """The `loopscore` command."""
 
+import importlib
+
 import click
 
 from loopscore import __version__
-from loopscore.commands.ablate import ablate
-from loopscore.commands.clean import clean
-from loopscore.commands.comment import comment
-from loopscore.commands.history import history
-from loopscore.commands.init import init
-from loopscore.commands.mine import mine
-from loopscore.commands.plan import plan
-from loopscore.commands.questions import questions
-from loopscore.commands.report import report
-from loopscore.commands.run import run
-from loopscore.commands.scoreboard import scoreboard
-from loopscore.commands.show import show
-from loopscore.commands.verify import verify
-from loopscore.commands.why import why
 
-
-@click.group(
-    commands=[
-        run,
-        plan,
-        report,
-        show,
-        why,
-        history,
-        ablate,
-        verify,
-        scoreboard,
-        clean,
-        init,
-        questions,
-        mine,
-        comment,
-    ],
-    context_settings={"help_option_names": ["-h", "--help"]},
+COMMANDS = (
+    *("ablate", "clean", "comment", "history", "init", "mine", "plan"),
+    *("questions", "report", "run", "scoreboard", "show", "verify", "why"),
 )
+
+
+class Commands(click.Group):
+    """Each is in the module of its name, which is loaded only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # All are loaded for a name that is mistyped, so that click can suggest one.
+        for name in [cmd_name] if cmd_name in COMMANDS else COMMANDS:
+            self.add_command(getattr(importlib.import_module(f"loopscore.commands.{name}"), name))
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="loopscore")
 def main() -> None:
     """make, for coding-agent benchmarks. FILE is a benchmark's path or name."""

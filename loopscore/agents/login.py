@@ -1,6 +1,7 @@
 """Carry the user's login into a run, and a token that the run refreshed back to the user."""
 
 import contextlib
+import functools
 import json
 import math
 import os
@@ -40,8 +41,13 @@ def note_tokens(data: Any, under: str = "") -> None:
 def note_tokens_in(path: Path) -> None:
     """A JSON or INI file, or a folder of them."""
     for file in path.rglob("*") if path.is_dir() else [path]:
-        text = (small_file(file.resolve()) or b"").decode(errors="replace")
-        note_tokens(parsed(text) or [{key: value} for key, value in INI_ENTRY.findall(text)])
+        note_tokens(_entries(small_file(file.resolve()) or b""))
+
+
+@functools.lru_cache(maxsize=16)  # a bundle of certificates is long, and the same for every run
+def _entries(content: bytes) -> Any:
+    text = content.decode(errors="replace")
+    return parsed(text) or [{key: value} for key, value in INI_ENTRY.findall(text)]
 
 
 def settings(path: Path, keys: str = "") -> dict[str, Any]:

@@ -68,7 +68,7 @@ class Provider:
         if "CLOUDSDK_CONFIG" in login:
             named.append(f"{login['CLOUDSDK_CONFIG']}/{GOOGLE_LOGIN}")
         paths = (Path(re.sub("^~(?=/)", lambda _: str(home), name)) for name in named)
-        files = tuple(path for path in paths if path.is_absolute() and os.path.isfile(path))
+        files = tuple(path for path in dict.fromkeys(paths) if path.is_absolute() and os.path.isfile(path))
         for path in (*copied, *files):
             note_tokens_in(path)
         # The address of the user's proxy is among the base variables, and would be a way round the seal.
