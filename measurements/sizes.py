@@ -65,7 +65,8 @@ def commands(ours: Loopscore, doit: Doit, job: Job, tasks: int) -> Timings:
     yield "`loopscore scoreboard`", printing(job, "loopscore scoreboard", "speed")
     yield "`loopscore clean`, all in use", printing(job, "loopscore clean -y", "in use")
     (job.project / "AGENTS.md").write_text("edited\n")
-    yield "`loopscore clean`, none in use", printing(job, "loopscore clean -y", f"Deleted {job.runs} runs")
+    summary.unlink()  # `clean` keeps what the last report shows
+    yield "`loopscore clean`, none in use", printing(job, "loopscore clean -y", f"Deleted {job.runs:,} runs")
     job.time("rm -r results")
     yield "`doit run`, first", run(doit, job, job.runs)
 
