@@ -12,7 +12,7 @@ COMMANDS = (
 )
 
 
-class Commands(click.Group):
+class LazyGroup(click.Group):
     """Each is in the module of its name, which is loaded only when it is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -25,7 +25,7 @@ class Commands(click.Group):
         return super().get_command(ctx, cmd_name)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="loopscore")
 def main() -> None:
     """make, for coding-agent benchmarks. FILE is a benchmark's path or name."""
