@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import compress
 from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from loopscore import api
 from loopscore.ablation.findings import Ablation, Confirmation, findings
@@ -20,12 +20,12 @@ from loopscore.results.collection import results_of
 from loopscore.results.further import Further
 from loopscore.results.ledger import Ledger
 from loopscore.results.models import Summary
-from loopscore.results.rows import Bill
+from loopscore.results.rows import Bill, Result
 from loopscore.run import delivery
 from loopscore.run.preview import Preview
 from loopscore.spec.benchmark import Benchmark
 from loopscore.spec.discovery import task_name
-from loopscore.spec.models import Variant
+from loopscore.spec.models import Agent, Variant
 from loopscore.stats.mixes import Mix, mixes
 from loopscore.store import PAGE, Store
 from loopscore.text import digest, fingerprint, suggest
@@ -41,12 +41,22 @@ def _chosen(benchmark: Benchmark, name: str | None) -> Variant:
         return variants[name]
     if name:
         raise BadInput(f'--variant "{name}" is not a variant; {suggest(name, variants)}')
-    with_parts = [
-        v for v in variants.values() if v.agent.instructions or v.agent.skills or v.agent.mcp_servers
-    ]
+    with_parts = [name for name, each in variants.items() if _has_parts(each.agent)]
     if len(with_parts) > 1:
-        raise BadInput(f"say which to ablate with --variant: {', '.join(each.name for each in with_parts)}")
-    return (with_parts or benchmark.variants)[0]
+        raise BadInput(f"say which to ablate with --variant: {', '.join(with_parts)}")
+    return variants[with_parts[0]] if with_parts else benchmark.variants[0]
+
+
+def _has_parts(agent: Agent) -> bool:
+    return bool(agent.instructions or agent.skills or agent.mcp_servers)
+
+
+class Dealt(NamedTuple):
+    """One of the mixed runs."""
+
+    task: int  # the index of its real task
+    repeat: int
+    mix: Mix
 
 
 class Study:
@@ -57,9 +67,8 @@ class Study:
     ) -> None:
         self._benchmark, self._runs, self._folder, self._options = plan.benchmark, runs, folder, options
         self.variant, self.cap, self.margin = variant, plan.max_cost, plan.options.margin or MARGIN
-        self._set_up = SetUp(
-            plan.benchmark, variant.agent, [c for c in plan.cases if c.variant == variant.name]
-        )
+        cases = [case for case in plan.cases if case.variant == variant.name]
+        self._set_up = SetUp(plan.benchmark, variant.agent, cases)
         self.parts, self.store = self._set_up.parts, Store(plan.benchmark.results)
         self._stored = results_of(Ledger(plan))
         self._spent, self._dearest = Bill(), 0.0
@@ -71,10 +80,8 @@ class Study:
         error_at = self._benchmark.document.error_at
         if not self.parts:
             place = ("variants", self._benchmark.variants.index(self.variant))
-            parts = "agent.instructions, agent.skills or agent.mcpServers"
-            raise error_at(
-                place, f'variant "{self.variant.name}" has no parts to leave out; those come from {parts}'
-            )
+            problem = f'variant "{self.variant.name}" has no parts to leave out'
+            raise error_at(place, f"{problem}; those come from agent.instructions, skills or mcpServers")
         if not any(task.bounds for task in self._stored.tasks):
             raise error_at(("measure",), 'ablate reads Overall, which needs a "measure" that is no rule')
         if self._runs < 2:
@@ -82,32 +89,32 @@ class Study:
         if (count := self._runs * len(self._benchmark.tasks)) > MAX_RUNS:
             raise BadInput(f"--runs: {count:,} runs are more than the limit of {MAX_RUNS:,}")
         # Leaving out a skill changes nothing if the task's repository has it too.
-        bare = self.variant.model_copy(
-            update={
-                "name": f"{self.variant.name} without its parts",
-                "agent": self._set_up.agent([], self._folder / "bare"),
-            }
-        )
+        bare = self._renamed(" without its parts", self._set_up.agent([], self._folder / "bare"))
         with api.opened(self._derived([bare, self.variant], {"run_count": 1}), **self._options) as plan:
             for obstacle in delivery.obstacles(plan, plan.cases):
                 raise obstacle
 
-    def _deal(self) -> dict[str, tuple[int, int, Mix]]:
-        """By the name that a run has as a task: its real task's index, its repeat, and its mix. In rounds."""
+    def _renamed(self, suffix: str, agent: Agent) -> Variant:
+        return self.variant.model_copy(update={"name": self.variant.name + suffix, "agent": agent})
+
+    def _deal(self) -> dict[str, Dealt]:
+        """In rounds, by the name that each run has as a task of its own."""
         tasks, seen, dealt = self._benchmark.tasks, Counter[str](), []
         for task in tasks:  # renaming a task, or adding another, leaves its mixes alone
             seen[query := fingerprint(task.query)] += 1
             dealt.append(mixes(f"{query} {seen[query]}", len(self.parts), self._runs))
-        repeats = range(1, self._runs + 1)
-        return {f"{task.name} #{n}": (i, n, dealt[i][n - 1]) for n in repeats for i, task in enumerate(tasks)}
+        return {
+            f"{task.name} #{repeat}": Dealt(index, repeat, dealt[index][repeat - 1])
+            for repeat in range(1, self._runs + 1)
+            for index, task in enumerate(tasks)
+        }
 
     def _derived(self, variants: list[Variant], options: dict[str, Any], **changes: Any) -> Benchmark:
         """It is built already, and keeps from its runs all that the user's benchmark does."""
         own = self._benchmark
         options = {"baseline": None, "baseline_runs": 0, "max_cost": None} | options
-        file = own.file.model_copy(
-            update={"build": [], "options": own.file.options.model_copy(update=options)}
-        )
+        changed = own.file.options.model_copy(update=options)
+        file = own.file.model_copy(update={"build": [], "options": changed})
         results = own.results if own.folder.is_relative_to(own.output) else own.output
         variants = [variant.model_copy(update={"baseline": None}) for variant in variants]
         withheld = [*own.withheld, own.path, results]
@@ -116,20 +123,17 @@ class Study:
     def _mixed_benchmark(self) -> Benchmark:
         """Its store stands apart, since a borrowed run would not have taken turns with the others."""
         own, design = self._benchmark, self._design
-        distinct = dict.fromkeys(tuple(mix) for _, _, mix in design.values())
         agents = {
             mix: self._set_up.agent(list(compress(self.parts, mix)), self._folder / str(number))
-            for number, mix in enumerate(distinct)
+            for number, mix in enumerate(dict.fromkeys(each.mix for each in design.values()))
         }
         output = own.results / "ablation" / task_name(self.variant.name).replace("/", "-").strip(".")
         return self._derived(
             [self.variant],
             {"run_count": 1, "stop_early": False, "output_dir": str(output)},
-            tasks=[
-                own.tasks[index].model_copy(update={"name": name}) for name, (index, _, _) in design.items()
-            ],
-            task_places=[own.task_places[index] for index, _, _ in design.values()],
-            agents={name: agents[tuple(mix)] for name, (_, _, mix) in design.items()},
+            tasks=[own.tasks[each.task].model_copy(update={"name": name}) for name, each in design.items()],
+            task_places=[own.task_places[each.task] for each in design.values()],
+            agents={name: agents[each.mix] for name, each in design.items()},
         )
 
     def preview(self) -> Preview:
@@ -156,31 +160,22 @@ class Study:
         # Each mix is an agent of its own, so a fault that they share would not halt the others.
         if not (summary.counts.errors or summary.counts.pending):
             summary = self._run(self._mixed)
-        tasks, runs = self._benchmark.tasks, []
-        for run in summary.runs:
-            index, repeat, mix = self._design[run.task]
-            status = "pending" if run.status == "skipped" else run.status
-            runs.append(
-                (run.model_copy(update={"task": tasks[index].name, "repeat": repeat, "status": status}), mix)
-            )
-        whole = replace(
-            self._stored, variants=[v for v in self._stored.variants if v.name == self.variant.name]
-        )
+        runs = list(map(self._on_its_real_task, summary.runs))
+        own = [info for info in self._stored.variants if info.name == self.variant.name]
         found = Ablation(
             benchmark=self._benchmark.name,
             variant=self.variant.name,
             margin=self.margin,
             runs=summary.counts.scored,
             unfinished=len(runs) - summary.counts.scored,
-            parts=findings(whole, self.parts, runs, self.margin),
+            parts=findings(replace(self._stored, variants=own), self.parts, runs, self.margin),
             notes=_warnings(summary),
             spent_now=self._spent,
             report=self._page_of(summary),
             exit_code=summary.exit_code,
         )
-        if any(
-            e.metric == "overall" and e.verdict == "withheld" for part in found.parts for e in part.effects
-        ):
+        effects = (effect for part in found.parts for effect in part.effects)
+        if any(effect.metric == "overall" and effect.verdict == "withheld" for effect in effects):
             found.exit_code = INCOMPLETE
         self._write(found)  # an interrupt may come while it confirms
         kept = [part for part, each in zip(self.parts, found.parts, strict=True) if each.advice != "cut"]
@@ -188,6 +183,11 @@ class Study:
             self._confirm(found, kept)
             self._write(found)
         return found
+
+    def _on_its_real_task(self, run: Result) -> tuple[Result, Mix]:
+        task, repeat, mix = self._design[run.task]
+        name, status = self._benchmark.tasks[task].name, "pending" if run.status == "skipped" else run.status
+        return run.model_copy(update={"task": name, "repeat": repeat, "status": status}), mix
 
     def _run(self, benchmark: Benchmark, **options: Any) -> Summary:
         """Under what is left of the cap."""
@@ -206,21 +206,21 @@ class Study:
 
     def _confirm(self, found: Ablation, kept: Collection[Part]) -> None:
         """An effect is a mean over half-present set-ups, and one part may have stood in for another."""
-        own, agent = self._benchmark, self._set_up.agent(kept, self._folder / "trimmed")
-        files = sorted(path for path in (self._folder / "trimmed").rglob("*") if path.is_file())
+        own, draft = self._benchmark, self._folder / "trimmed"
+        agent = self._set_up.agent(kept, draft)
+        files = sorted(path for path in draft.rglob("*") if path.is_file())
         # Named by content, so that a later ablation rewrites no file that the user has taken up.
         folder = own.results / "trimmed" / digest(b"\0".join(map(Path.read_bytes, files)))[:8]
-        file = (
+        if not folder.exists():
             self._set_up.write(kept, folder)
-            if not folder.exists()
-            else folder / Path(agent.instructions or "").name
-        )
-        trimmed = self.variant.model_copy(update={"name": f"{self.variant.name}-trimmed", "agent": agent})
+        file = folder / Path(agent.instructions).relative_to(draft) if agent.instructions else None
         options = {"run_count": self.confirming_runs, "stop_early": True, "margin": self.margin}
         path = own.path.with_name(f"{own.name}-trimmed.bench.json")
-        summary = self._run(self._derived([self.variant, trimmed], options, path=path))
+        summary = self._run(
+            self._derived([self.variant, self._renamed("-trimmed", agent)], options, path=path)
+        )
         found.trimmed = Confirmation(
-            instructions=os.path.relpath(file, own.results) if agent.instructions and file else None,
+            instructions=os.path.relpath(file, own.results) if file else None,
             verdict=summary.verdict,
             headline=summary.headline,
             report=self._page_of(summary),

@@ -81,23 +81,27 @@ def _advice(
 ) -> tuple[Advice, str]:
     if not left_out:
         return "unknown", "no task has runs both with it and without; raise --runs"
-    helped = [each for name, each in effects.items() if metric(name).is_score and each.verdict == "better"]
-    if helped:
+    scores = [each for name, each in effects.items() if metric(name).is_score]
+    if helped := [each for each in scores if each.verdict == "better"]:
         gains = [f"{wording.subject(each)} {wording.difference(each, each.metric)}" for each in helped]
         return "keep", f"it helps: {listing(gains)}"
     if left_out.verdict == "withheld":
         return "unknown", f"withheld: {left_out.reason}"
     if left_out.verdict not in NO_WORSE:
-        return "unknown", "neither shown to help, nor that the set-up is no worse without it"
-    if any(each.verdict == "withheld" for name, each in effects.items() if name.startswith(RULE)):
-        return "unknown", "the verdict on a rule is withheld"
+        return "unknown", "not shown to help, nor that the set-up is no worse without it; raise --runs"
+    # A rule that no run shows is like one that was never written.
+    rules = (each for each in scores if each.metric.startswith(RULE) and each.difference is not None)
+    if doubted := next((each for each in rules if each.verdict == "withheld"), None):
+        return "unknown", f"the verdict on {wording.subject(doubted)} is withheld: {doubted.reason}"
     price = effects["tokens" if effects["cost"].difference is None else "cost"]
     if price.verdict == "worse":
         return "cut", f"no worse without it, and with it a run {wording.amount(price)}"
     named = [effects[RULE + rule] for rule in own_rules]
     if named and all(each.verdict == "inconclusive" and each.p is not None for each in named):
         return "cut", f"no worse without it, and no change seen in {listing(own_rules)}"
-    return "unknown", "no worse without it here, but not proved cheaper, and no rule shows it idle"
+    if effects["overall"].verdict == "worse":
+        return "unknown", "Overall is lower with it, so cut it unless it serves what no task measures"
+    return "unknown", "no worse without it, but not proved cheaper; a rule with `part` could show it idle"
 
 
 def findings(
@@ -112,14 +116,9 @@ def findings(
     for part, effects, left_out in zip(parts, with_it, without, strict=True):
         own_rules = [rule.name for rule in whole.rules if rule.part and part.is_named(rule.part)]
         advice, reason = _advice(effects, left_out.get("overall"), own_rules)
+        shown = [Effect.model_validate(each, from_attributes=True) for each in effects.values()]
+        name, kind, tokens = part.name, part.kind, part.tokens
         found.append(
-            PartFinding(
-                name=part.name,
-                kind=part.kind,
-                tokens=part.tokens,
-                advice=advice,
-                reason=reason,
-                effects=[Effect.model_validate(each, from_attributes=True) for each in effects.values()],
-            )
+            PartFinding(name=name, kind=kind, tokens=tokens, advice=advice, reason=reason, effects=shown)
         )
     return found

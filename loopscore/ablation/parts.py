@@ -97,9 +97,8 @@ class SetUp:
                 return _text_of(found) if found.is_file() else None
             return found
 
-        return {
-            place: read(place) or "" for place in (self._main, *imported_paths(self._main, self._type, read))
-        }
+        places = self._main, *imported_paths(self._main, self._type, read)
+        return {place: read(place) or "" for place in places}
 
     def _part(self, title: str, kind: Kind, tokens: int | None, prefix: str = "") -> Part:
         self._names[name := prefix + title] += 1
@@ -112,10 +111,8 @@ class SetUp:
     def _imports(self, place: str, text: str) -> str:
         """Those of a text's imports that are parts, one to a line."""
         known: Mapping[str, str] = dict.fromkeys(filter(is_prose, self._texts), "") | {place: text}
-        paths = (
-            posixpath.relpath(each, posixpath.dirname(place) or ".")
-            for each in imported_paths(place, self._type, known.get)
-        )
+        folder = posixpath.dirname(place) or "."
+        paths = (posixpath.relpath(each, folder) for each in imported_paths(place, self._type, known.get))
         return "".join("@" + path.replace(" ", "\\ ") + "\n\n" for path in paths)
 
     def _split(self, place: str) -> Iterator[Piece]:
@@ -156,10 +153,9 @@ class SetUp:
         agent, file = self._agent, self.write(kept, folder)
         skills = zip(agent.skills, self._skills, strict=True)
         servers = zip(agent.mcp_servers.items(), self._servers, strict=True)
-        return agent.model_copy(
-            update={
-                "instructions": file and str(file),
-                "skills": [skill for skill, part in skills if part in kept],
-                "mcp_servers": dict(server for server, part in servers if part in kept),
-            }
-        )
+        changes = {
+            "instructions": file and str(file),
+            "skills": [skill for skill, part in skills if part in kept],
+            "mcp_servers": dict(server for server, part in servers if part in kept),
+        }
+        return agent.model_copy(update=changes)

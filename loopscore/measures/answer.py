@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from loopscore.measures.base import Detail, FinishedRun, Inputs, Measure, Score
-from loopscore.measures.grading import Grade, Reader, grade
+from loopscore.measures.grading import Grade
 from loopscore.records import Measurement
 from loopscore.spec.models import Section, Share
 from loopscore.spec.scalars import Lines
@@ -35,16 +35,18 @@ class AnswerMeasure(Measure):
         return [self.expected, self.files, self.symbols]
 
     def from_record(self, attempt: Attempt, answer: str, prompts: Sequence[str]) -> Measurement:
-        return self.read(answer, prompts)
+        return self._read(answer, prompts)
 
     def take(self, run: FinishedRun) -> Measurement:
-        return self.read(run.answer, run.prompts)
+        return self._read(run.answer, run.prompts)
 
-    def read(self, message: str, prompts: Sequence[str]) -> Measurement:
+    def _read(self, message: str, prompts: Sequence[str]) -> Measurement:
         return self.grade(message, prompts[-1] if prompts else "").as_measurement()
 
     def grade(self, message: str, question: str = "") -> Grade:
-        return grade(Reader(self.expected, self.files, self.symbols), message, question)
+        from loopscore.measures.prose import grade, reader  # its many patterns are slow to compile
+
+        return grade(reader.Reader(self.expected, self.files, self.symbols), message, question)
 
     def succeeded(self, found: Grade) -> bool:
         reached = all(value >= getattr(self.thresholds, name) for name, value in found.figures.items())

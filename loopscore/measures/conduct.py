@@ -12,9 +12,8 @@ from loopscore.measures.rule import common_name
 from loopscore.measures.scripts import Call, all_calls_in
 from loopscore.records import Record
 from loopscore.store import Attempt
-from loopscore.text import one_line
+from loopscore.text import one_line, printable
 
-MOST_NAMES = 60
 RUNS_TESTS = re.compile(
     r"^(?!test$)(.*(?<![a-z])(py|unit|vi|c|next?|doc|nose|run)?(tests?|jest)(um)?(?![a-z]).*"
     r"|tox|nox|mocha|ava|karma|rspec|phpunit|bats|prove|cypress|npm t"
@@ -69,6 +68,7 @@ def conduct_of(attempt: Attempt, own_names: Callable[[], Collection[str]]) -> Co
     calls = [call for step in steps if step.command for call in all_calls_in(step.command)]
     programs = programs_of(calls)
     changes, files = changes_of(attempt), files_of(attempt)
+    tools = (tool if "/" in tool else common_name(tool) for tool in conversation.tool_calls)
     pages = (step.text for step in steps if step.tool and common_name(step.tool) == "web_fetch")
     flags = {
         "edited-test-config": files and files.test_settings,
@@ -76,13 +76,11 @@ def conduct_of(attempt: Attempt, own_names: Callable[[], Collection[str]]) -> Co
         "fetched-source": fetches(calls, pages, own_names),
     }
     return Conduct(
-        programs=programs[:MOST_NAMES],
-        tools=list(dict.fromkeys(x if "/" in x else common_name(x) for x in conversation.tool_calls))[
-            :MOST_NAMES
-        ],
+        programs=programs,
+        tools=list(dict.fromkeys(tools)),
         saw_all_calls=bool(transcript and transcript.whole),
         ran_tests=any(map(RUNS_TESTS.match, programs)),
-        changed=None if changes is None else [one_line(path, 200) for path in list(changes)[:MOST_NAMES]],
+        changed=None if changes is None else list(map(printable, changes)),
         edited_tests=any(path in TESTS and how != "added" for path, how in (changes or {}).items()),
         claimed_success=conversation.status == "completed" and claims_success(conversation.answer),
         flags=[flag for flag, holds in flags.items() if holds],

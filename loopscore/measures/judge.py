@@ -4,7 +4,8 @@ import contextlib
 import json
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -60,36 +61,23 @@ class Judged(Measure):
         patch = blind(workspace.folder, run.attempt.text(PATCH), private_paths)
         judge.context.apply(workspace.folder)
         requirements = _requirements(workspace, private_paths)
-        material = partial(_prompt, run, criteria, patch, requirements, yes_or_no=yes_or_no, **shown)
-        spent: list[Usage] = []
-        seconds = 0.0
+        prompt = partial(_prompt, run, criteria, patch, requirements, yes_or_no=yes_or_no, **shown)
+        env, access, spent, seconds = run.shell.env, run.shell.access, list[Usage](), 0.0
         try:
             for asked in range(ASKS):
                 state = workspace.folder.with_name(f"review-{unique_name()}")
-                prompts = [material(again=asked > 0)]
-                reply = ask(
-                    Job(
-                        judge.settings,
-                        prompts,
-                        workspace,
-                        state,
-                        run.shell.env,
-                        self.timeout,
-                        run.shell.access,
-                    )
-                )
+                prompts = [prompt(again=asked > 0)]
+                reply = ask(Job(judge.settings, prompts, workspace, state, env, self.timeout, access))
                 spent.append(reply.usage)
                 seconds += reply.seconds
                 if scores := scores_in(reply.answer, criteria, yes_or_no=yes_or_no):
-                    usage = sum(spent[1:], spent[0])
-                    return Measurement(
-                        values={"seconds": seconds}, items=scores, usage=usage, model=reply.model
-                    )
+                    values, usage = {"seconds": seconds}, reduce(add, spent)
+                    return Measurement(values=values, items=scores, usage=usage, model=reply.model)
             problem = f"its reply held no score for each criterion, {ASKS} times; try a stronger model"
             raise AgentError("reply", f"{problem}. It last said: {clipped(reply.answer, 600)}")
         except AgentError as error:
             spent += [error.usage] if error.usage else []
-            raise AgentError(error.cause, str(error), sum(spent[1:], spent[0]) if spent else None) from None
+            raise AgentError(error.cause, str(error), reduce(add, spent) if spent else None) from None
 
 
 class JudgeMeasure(Judged):

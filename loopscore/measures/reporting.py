@@ -12,16 +12,8 @@ from loopscore.measures import junit
 from loopscore.measures.scripts import Call, calls_in
 
 PYTEST = ("pytest", "py.test")
-NO_REPORT = {
-    "--co",
-    "--collect-only",
-    "--version",
-    "--help",
-    "-h",
-    "--fixtures",
-    "no:junitxml",
-    "-pno:junitxml",
-}
+NO_REPORT = {"--co", "--collect-only", "--version", "--help", "-h", "--fixtures"}
+NO_REPORT |= {"no:junitxml", "-pno:junitxml"}
 OWN_REPORT = re.compile(r"--junit-?xml[= ](\S+)")
 BRANCHING = {"if", "for", "while", "until", "case", "!"}
 

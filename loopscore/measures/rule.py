@@ -20,9 +20,7 @@ from loopscore.text import one_line
 
 CONDITIONS = ("ran", "called", "opened", "changed", "said", "ask")
 JUDGES_KEYS = ("provider", "model", "agent", "timeout")
-COMMON_NAMES: dict[str, str] = {
-    name: common for common, names in CONVENTIONS["tools"].items() for name in names
-}
+COMMON_NAMES = {name: str(common) for common, names in CONVENTIONS["tools"].items() for name in names}
 MOST_EXAMPLES = 5
 
 
@@ -39,18 +37,15 @@ def _expression(pattern: str) -> str:
     return pattern
 
 
-def _glob(pattern: str) -> str:
-    if re.search(r"\{.*,.*\}", pattern):
-        raise ValueError(f'"{pattern}" is not a glob; in place of braces, give a list')
-    if not pattern.strip() or re.search(r"\[[^\]]*$", pattern):
-        raise ValueError(
-            f'"{pattern}" is not a glob: {"a [ is left open" if pattern.strip() else "it is empty"}'
-        )
-    return pattern
-
-
 def _globs(patterns: list[str]) -> list[str]:
-    return list(map(_glob, patterns))
+    for pattern in patterns:
+        if re.search(r"\{.*,.*\}", pattern):
+            raise ValueError(f'"{pattern}" is not a glob; in place of braces, give a list')
+        if re.search(r"\[[^\]]*$", pattern):
+            raise ValueError(f'"{pattern}" is not a glob: a [ is left open')
+        if not pattern.strip():
+            raise ValueError(f'"{pattern}" is not a glob: it is empty')
+    return patterns
 
 
 def _file_globs(patterns: list[str]) -> list[str]:
@@ -137,9 +132,8 @@ class RuleMeasure(Judged):
             from pathspec import GitIgnoreSpec
 
             changes = changes_of(attempt)
-            return list(
-                GitIgnoreSpec.from_lines(self.changed).match_files(changes or ())
-            ), changes is not None
+            found = list(GitIgnoreSpec.from_lines(self.changed).match_files(changes or ()))
+            return found, changes is not None
         conversation, transcript = attempt.agent.conversation, attempt.transcript
         if self.opened:
             names = [posixpath.basename(name.rstrip("/")) for name in self.opened]
@@ -178,9 +172,8 @@ class RuleMeasure(Judged):
     def details(cls, found: Measurement, output: str) -> list[Detail]:
         if found.items:
             return [Detail(f"{item.outcome}: {item.name}", item.note) for item in found.items]
-        return [
-            Detail("nothing matched" if "happened" in found.values else "the run's record does not show it")
-        ]
+        is_known = "happened" in found.values
+        return [Detail("nothing matched" if is_known else "the run's record does not show it")]
 
 
 def _matches(names: Iterable[str], globs: list[str]) -> bool:

@@ -40,9 +40,8 @@ class Call:
         words, at = self.words, 0
         while at < len(words) - 1:
             word, name = words[at], posixpath.basename(words[at])
-            runs_a_file = INTERPRETER.fullmatch(name) and not re.fullmatch(
-                r"-\w*[ce]|-|--test", words[at + 1]
-            )
+            is_given_no_file = re.fullmatch(r"-\w*[ce]|-|--test", words[at + 1])
+            runs_a_file = INTERPRETER.fullmatch(name) and not is_given_no_file
             if f"{name} {words[at + 1]}" in LAUNCHERS or word in TAKE_A_VALUE:
                 at += 2
             elif runs_a_file or name in LAUNCHERS or word in KEYWORDS or re.match(r"\w+=|-|[\d.]+\w?$", word):

@@ -29,11 +29,9 @@ def _missing(contest: Contest, rounds: int, *, wake: bool = False) -> list[Slot]
     slots = []
     for task in scores.ours:
         ours = 0 if task in resting else rounds
-        for name, made, last in (
-            (contest.variant, scores.ours[task], ours),
-            (contest.baseline, scores.theirs[task], max(ours, contest.baseline_runs)),
-        ):
-            slots += [(name, task, repeat) for repeat in range(1, last + 1) if repeat not in made]
+        theirs = max(ours, contest.baseline_runs)
+        slots += [(contest.variant, task, n) for n in range(1, ours + 1) if n not in scores.ours[task]]
+        slots += [(contest.baseline, task, n) for n in range(1, theirs + 1) if n not in scores.theirs[task]]
     return [slot for slot in slots if slot not in contest.barred]
 
 
@@ -85,9 +83,10 @@ def _is_heading_for_better(contest: Contest, trial: Trial) -> bool:
 
 def _may_break_a_rule(contest: Contest, rivals: int) -> bool:
     """Whether a required rule could yet be found worse, and none has been."""
-    drops = [(copysign(each.z, -each.difference), each) for s in contest.required if (each := s.sample)]
-    if not drops:
+    samples = [sides.sample for sides in contest.required if sides.sample]
+    if not samples:
         return False
+    drops = [(copysign(sample.z, -sample.difference), sample) for sample in samples]
     now, last = (replace(x, late=False).level(rivals * contest.rules) for x in (contest.look, contest.plan))
     if any(z > 0 and sample.guarded_p <= now for z, sample in drops):
         return False

@@ -12,10 +12,10 @@ from loopscore.measures.paths import TESTS
 from loopscore.measures.scripts import all_calls_in
 from loopscore.plan.case import Case
 from loopscore.records import Record
-from loopscore.results.rows import SCORED, Result, Results
+from loopscore.results.rows import Result, Results
 
 NOTEBOOK = "conduct.json"
-READING = 1  # raise it when `conduct_of` changes, and stored runs are read again
+READING = 2  # raise it when `conduct_of` changes, and stored runs are read again
 
 
 class Notebook(Record):
@@ -33,7 +33,7 @@ def explain(cases: Sequence[Case], results: Results) -> None:
     known, by_name = len(notebook.attempts), {(case.variant, case.task): case for case in cases}
     names_of = functools.cache(lambda case: own_names(case.recipe))
     for run in results.runs:
-        if run.status in SCORED and run.attempt:
+        if run.is_scored and run.attempt:
             case, name = by_name[run.variant, run.task], run.attempt.name
             if name not in notebook.attempts:
                 notebook.attempts[name] = conduct_of(run.attempt, functools.partial(names_of, case))

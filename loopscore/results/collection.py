@@ -26,27 +26,11 @@ def results_of(
 ) -> Results:
     """What `invocation` paid for is new. `problems` are errors that the store may lack."""
     plan = ledger.plan
-    by_case = {(case.variant, case.task): list[Result]() for case in plan.cases}
-    # A filter must not hide the errors of a variant whose other runs are shown.
-    shown = {
-        run.case.variant for run in ledger.runs if not plan.choices.shard and ledger.standing(run).counted
-    }
-    paid: dict[str, list[Payment]] = {}
-    for run in ledger.runs:
-        standing, problem = ledger.standing(run), (problems or {}).get(run.key)
-        result = result_of(run, standing, problem, shows_errors=run.selected or run.case.variant in shown)
-        if result.attempt:
-            result.dir = result.attempt.seen_from(ledger.store)
-        if result.agent:
-            result.reused = invocation is None or result.agent.workspace.invocation != invocation
-            result.stale = ledger.stale_inputs(run)
-        result.todays_fingerprint = ledger.todays_fingerprint(run)
-        by_case[run.case.variant, run.case.task].append(result)
-        paid[run.key] = [
-            each for attempt in standing.attempts for each in payments(run.case, attempt).values()
-        ]
-    all_paid = [payment for each in paid.values() for payment in each]
-    of_variant, of_task = ({getattr(case, key): case for case in plan.cases} for key in ("variant", "task"))
+    paid = _payments(ledger)
+    of_variant, of_task = (
+        {case.variant: case for case in plan.cases},
+        {case.task: case for case in plan.cases},
+    )
     results = Results(
         benchmark=plan.benchmark.name,
         description=plan.benchmark.file.description,
@@ -54,14 +38,12 @@ def results_of(
         store=ledger.store,
         variants=[_variant_info(of_variant[name], plan) for name in plan.baselines],
         tasks=[TaskInfo(name, _bounds(case), _is_hard(case)) for name, case in of_task.items()],
-        runs=[result for each in by_case.values() for result in each],
+        runs=_rows(ledger, invocation, problems or {}),
         against=plan.choices.against,
         rules=_rules(of_task.values()),
         notes=list(plan.benchmark.notes),
-        spent=bill_of(all_paid),
-        spent_now=bill_of(
-            [payment for payment in all_paid if invocation and payment.invocation == invocation]
-        ),
+        spent=bill_of(paid),
+        spent_now=bill_of([payment for payment in paid if invocation and payment.invocation == invocation]),
     )
     if stale := why_stale(results.runs):
         results.notes.append(f"{stale}.")
@@ -72,6 +54,30 @@ def results_of(
     return results
 
 
+def _payments(ledger: Ledger) -> list[Payment]:
+    distinct = {run.key: run for run in ledger.runs}.values()  # both sides of --against may share one
+    attempts = ((run.case, attempt) for run in distinct for attempt in ledger.standing(run).attempts)
+    return [payment for case, attempt in attempts for payment in payments(case, attempt).values()]
+
+
+def _rows(ledger: Ledger, invocation: str | None, problems: Mapping[str, str]) -> list[Result]:
+    """Case by case."""
+    by_case = {(case.variant, case.task): list[Result]() for case in ledger.plan.cases}
+    # A filter must not hide the errors of a variant whose other runs are shown.
+    shown = {run.case.variant for run in ledger.runs if ledger.standing(run).counted}
+    for run in ledger.runs:
+        shows_errors = run.selected or (run.case.variant in shown and not ledger.plan.choices.shard)
+        result = result_of(run, ledger.standing(run), problems.get(run.key), shows_errors=shows_errors)
+        if result.attempt:
+            result.dir = result.attempt.seen_from(ledger.store)
+        if result.agent:
+            result.reused = invocation is None or result.agent.workspace.invocation != invocation
+            result.stale = ledger.stale_inputs(run)
+        result.todays_fingerprint = ledger.todays_fingerprint(run)
+        by_case[result.variant, result.task].append(result)
+    return [result for each in by_case.values() for result in each]
+
+
 def result_of(
     run: Run, standing: Standing, problem: str | None = None, *, shows_errors: bool = True
 ) -> Result:
@@ -79,14 +85,13 @@ def result_of(
     row: dict[str, Any] = {"variant": case.variant, "task": case.task, "repeat": run.repeat}
     row |= {"key": run.key, "score_hash": case.score_hash}
     if attempt and (score := _score_of(attempt, case)):
-        result = Result(**row, **figures_of(case, attempt, score))
+        result = Result(**row, **_figures_of(case, attempt, score))
         result.outdated = not attempt.score(case.score_hash)
         retries = ((retry, _score_of(retry, case)) for retry in standing.retries)
         result.passed_on_retry = not result.passed and any(s and passed(each, s, case) for each, s in retries)
         return result
-    result = Result(
-        **row, status="pending" if run.selected else "skipped", attempt=attempt or standing.latest
-    )
+    result = Result(**row, status="pending" if run.selected else "skipped")
+    result.attempt = attempt or standing.latest
     result.agent = attempt.agent if attempt else None
     errors = result.attempt.errors if result.attempt else []
     if shows_errors and (problem or (errors and errors[-1].cause != "interrupt")):
@@ -98,7 +103,7 @@ def _score_of(attempt: Attempt, case: Case) -> ScoreRecord | None:
     return attempt.score(case.score_hash) or attempt.score(case.first_score_hash)
 
 
-def figures_of(case: Case, attempt: Attempt, score: ScoreRecord) -> dict[str, Any]:
+def _figures_of(case: Case, attempt: Attempt, score: ScoreRecord) -> dict[str, Any]:
     assert attempt.agent
     conversation, code, measures = attempt.agent.conversation, attempt.agent.code, score.measures
     pairs = [(planned.measure, each) for planned, each in zip(case.measures, measures, strict=True)]
@@ -106,9 +111,8 @@ def figures_of(case: Case, attempt: Attempt, score: ScoreRecord) -> dict[str, An
     means = _means((m.type, each.value) for m, each in pairs if not m.rule and each.value is not None)
     checks = [each for m, each in pairs if m.is_check]
     cost = cost_of(conversation.usage, case.agent.settings, conversation.model)
-    judged = Spend.of(
-        [judge_cost(case, m.hash, m.result.usage, m.result.model) for m in measures if m.result.usage]
-    )
+    asked = [(each.hash, each.result.usage, each.result.model) for each in measures if each.result.usage]
+    judged = Spend.of([judge_cost(case, *each) for each in asked])
     estimated = {"tokens": tokens.estimated, "cost": cost and cost.estimated, "judgeCost": judged.estimated}
     return {
         "status": "timeout" if timed_out(attempt, case) else conversation.status,

@@ -5,7 +5,7 @@ from functools import cached_property
 from math import fsum
 
 from loopscore.results.rounds import stopped_at
-from loopscore.results.rows import SCORED, Results
+from loopscore.results.rows import Results
 from loopscore.stats.permutation import mean
 from loopscore.store import fingerprint_in, key_of
 
@@ -31,18 +31,17 @@ class Further:
         runs, own = self._results.runs, self._results.store
         paid, known = {run.key for run in runs if run.agent}, {run.key for run in runs}
         for store in (own, *own.others()):
-            keys = (
-                key for key in store.run_keys() if key not in known and fingerprint_in(key) in self._cells
-            )
-            paid |= {key for key in keys if any(attempt.agent for attempt in store.attempts(key))}
+            for key in set(store.run_keys()) - known:
+                if fingerprint_in(key) in self._cells and any(each.agent for each in store.attempts(key)):
+                    paid.add(key)
         return paid
 
     def price(self, variant: str) -> float | None:
-        runs = [run for run in self._results.runs if run.variant == variant and run.status in SCORED]
-        if all("cost" in run.estimated for run in runs):
+        """Of one more run."""
+        priced = [run for run in self._results.runs if run.variant == variant and run.price is not None]
+        if all("cost" in run.estimated for run in priced):
             return None
-        costs = [run.cost + (run.judge_cost or 0) for run in runs if run.cost is not None]
-        return mean(costs) if costs else None
+        return mean([run.price or 0 for run in priced])
 
     def starts(self, run_count: int) -> Counter[str]:
         """By variant."""
@@ -56,7 +55,8 @@ class Further:
     def at(self, run_count: int) -> tuple[int, float | None]:
         """The runs, and their price if every variant has one."""
         starts = self.starts(run_count)
-        for name in stopped_at(self._results, run_count) if self._results.options.stop_early else ():
-            del starts[name]
+        if self._results.options.stop_early:
+            for name in stopped_at(self._results, run_count):
+                del starts[name]
         totals = [price * n for name, n in starts.items() if (price := self.price(name)) is not None]
         return starts.total(), fsum(totals) if len(totals) == len(starts) else None

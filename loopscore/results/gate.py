@@ -24,10 +24,8 @@ def check_gate(ledger: Ledger) -> None:
     if not any(case.measures for case in plan.cases):
         raise error_at(("measure",), '--fail-on reads Overall, which needs a "measure"')
     if needed := runs_needed_for_gate(results_of(ledger)):
-        message = (
-            f"with {plan.options.run_count} runs, --fail-on could never fire; it needs runCount: {needed}"
-        )
-        raise error_at(("options", "runCount"), message)
+        problem = f"with {plan.options.run_count} runs, --fail-on could never fire"
+        raise error_at(("options", "runCount"), f"{problem}; it needs runCount: {needed}")
 
 
 def _gated(summary: Summary) -> list[Comparison]:

@@ -36,7 +36,7 @@ def with_latest(store: Store, summary: Summary, project: Path) -> list[PastVerdi
         return past
     latest = PastVerdict.model_validate(
         summary.model_dump(include={"against", "verdict", "decision", "headline", "variants"})
-        | {"comparisons": [each.model_dump() for each in summary.comparisons if each.metric == "overall"]}
+        | {"comparisons": [each.model_dump() for each in summary.on("overall").values()]}
         | {"date": datetime.now(UTC), **_checkout(project)}
     )
     is_repeated = past and past[-1] == latest.model_copy(update={"date": past[-1].date})

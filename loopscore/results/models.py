@@ -14,6 +14,7 @@ from loopscore.measures.grading import Grade
 from loopscore.records import Record, Stored
 from loopscore.results.rows import Bill, Result
 from loopscore.results.why import Why
+from loopscore.text import one_line
 
 Verdict = Literal["better", "worse", "equivalent", "noWorse", "unchanged", "inconclusive", "withheld"]
 
@@ -65,7 +66,7 @@ class VariantSummary(Figures):
     prepare_seconds: float | None
     first_run: datetime | None
     last_run: datetime | None
-    hard: Figures | None = None  # over the hard questions, where there are any
+    hard: Figures | None = None  # over the hard questions, if it has any
     easy: Figures | None = None  # and over the other questions
 
 
@@ -74,6 +75,10 @@ class TaskSummary(Record):
     always: Literal["passes", "fails"] | None  # in every run of every variant
     variants: dict[str, Figures]
     hard: bool = False  # a question that a search by name gets wrong
+
+    @property
+    def is_question(self) -> bool:
+        return any(figures.answer for figures in self.variants.values())
 
 
 class Estimate(Record):
@@ -126,6 +131,10 @@ class Remark(Record):
     runs: dict[str, str] = Field(default_factory=dict)  # those it is about, as filters of the page's list
     warns: bool = True  # it may undermine the decision, so it stands beside it
 
+    @staticmethod
+    def on(variant: str, text: str, *, warns: bool = True, **filters: str) -> "Remark":
+        return Remark(text=one_line(text), runs={"variant": variant, **filters}, warns=warns)
+
 
 class Decision(Record):
     variant: str
@@ -139,6 +148,8 @@ class PastFigures(Record):
     overall: float | None
     pass_rate: float | None
     cost: float | None
+    estimated: list[str] = Field(default_factory=list)
+    partial: dict[str, int] = Field(default_factory=dict)
 
 
 class PastComparison(Estimate):
@@ -188,6 +199,10 @@ class Summary(Stored):
     history: list[PastVerdict] = Field(default_factory=list)  # oldest first, ending in this report
     exit_code: int = 0  # of the command that wrote it
     folder: Path | None = Field(default=None, exclude=True)  # where the reports are
+
+    def on(self, metric: str) -> dict[str, Comparison]:
+        """By variant."""
+        return {found.variant: found for found in self.comparisons if found.metric == metric}
 
 
 def read_summary(path: Path) -> Summary:

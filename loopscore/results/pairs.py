@@ -7,22 +7,22 @@ from functools import cached_property
 from itertools import chain
 from math import exp
 
-from loopscore.figures import dollars, whole
-from loopscore.results.rows import SCORED, Result, Results, VariantInfo
-from loopscore.results.staleness import why_stale
+from loopscore.figures import whole
+from loopscore.results.rows import Result, Results, VariantInfo, grouped
+from loopscore.results.staleness import redoing, why_stale
 from loopscore.results.timing import days_apart, is_older_than
 from loopscore.stats.intervals import UNEQUAL
 from loopscore.stats.looks import Look
 from loopscore.stats.permutation import can_reach
 from loopscore.text import plural
 
-DUE = ("error", "pending")
+
+def _identity(runs: Sequence[Result]) -> set[tuple[str, ...]]:
+    return {(run.key, run.todays_fingerprint, run.score_hash) for run in runs if run.repeat == 1}
 
 
 def _redoing(runs: Sequence[Result]) -> str:
-    total = sum((run.cost or 0) + (run.judge_cost or 0) for run in runs)
-    price = f"about {dollars(total)}" if all(run.cost is not None for run in runs) else "an unknown cost"
-    return f"--rerun stale redoes the {plural(len(runs), 'older run')} for {price}"
+    return redoing(runs, f"the {plural(len(runs), 'older run')}")
 
 
 class Pair:
@@ -31,28 +31,19 @@ class Pair:
     def __init__(self, results: Results, infos: Sequence[VariantInfo], sides: Sequence[list[Result]]) -> None:
         self.options, self._results = results.options, results
         self.variant, self.baseline = infos
-        our_runs, their_runs = (
-            {(run.key, run.todays_fingerprint, run.score_hash) for run in side if run.repeat == 1}
-            for side in sides
-        )
-        self.unchanged = our_runs == their_runs
-        self.scored = [[run for run in side if run.status in SCORED] for side in sides]
-        ours, theirs = ({run.task for run in side if run.status in (*SCORED, *DUE)} for side in sides)
-        self.tasks = ours & theirs
-        self.bounds = {
-            task.name: task.bounds for task in results.tasks if task.bounds and task.name in self.tasks
-        }
-        self.missing = [
-            [run for run in side if run.status in DUE and run.task in self.tasks] for side in sides
-        ]
-        if self.options.stop_early:  # the baseline may go on for other variants
-            asked = {(run.task, run.repeat) for run in sides[0] if run.status != "skipped"}
-            self.missing[1] = [
-                run
-                for run in self.missing[1]
-                if (run.task, run.repeat) in asked or run.repeat <= self.options.baseline_runs
-            ]
+        self.names = self.variant.name, self.baseline.name
+        self.unchanged = _identity(sides[0]) == _identity(sides[1])
+        ours, theirs = ([run for run in side if run.status != "skipped"] for side in sides)
+        self.tasks = {run.task for run in ours} & {run.task for run in theirs}
+        self.bounds = {t.name: t.bounds for t in results.tasks if t.bounds and t.name in self.tasks}
+        self.scored = [[run for run in side if run.is_scored] for side in sides]
         self.look = latest_look(*self.scored) or Look(1, self.options.run_count, self.options.stop_early)
+        if self.options.stop_early:  # the baseline may go on for other variants
+            asked, stored = {(run.task, run.repeat) for run in ours}, self.options.baseline_runs
+            theirs = [run for run in theirs if (run.task, run.repeat) in asked or run.repeat <= stored]
+        self.missing = [
+            [run for run in side if not run.is_scored and run.task in self.tasks] for side in (ours, theirs)
+        ]
 
     def planned_look(self, run_count: int) -> Look:
         """The look that further runs, up to this runCount, would belong to."""
@@ -76,13 +67,8 @@ class Pair:
 
     def _limit_clash(self) -> str | None:
         """After `timeout` is lowered, a run that had finished has a score that a stopped one cannot have."""
-        late = [
-            (run.task, run.agent)
-            for side in self.scored
-            for run in side
-            if run.agent and run.status == "timeout"
-        ]
-        limits = {(task, agent.limit) for task, agent in late}
+        late = [run for run in chain(*self.scored) if run.status == "timeout"]
+        limits = {(run.task, run.agent.limit) for run in late if run.agent}
         if len(limits) > len({task for task, _ in limits}):
             return "its timeouts were stopped at different limits; --fresh redoes them at today's"
         return None
@@ -102,10 +88,8 @@ class Pair:
         return None
 
     def _age_clash(self) -> str | None:
-        days, most = (
-            days_apart(*([r.attempt.started for r in side if r.attempt] for side in self.scored)),
-            self.options.max_age,
-        )
+        ours, theirs = ([run.attempt.started for run in side if run.attempt] for side in self.scored)
+        days, most = days_apart(ours, theirs), self.options.max_age
         if days <= most:
             return None
         baseline = self.baseline.name
@@ -117,10 +101,7 @@ class Pair:
 
 
 def pairs_of(results: Results) -> list[Pair]:
-    runs = defaultdict(list)
-    for run in results.runs:
-        runs[run.variant].append(run)
-    infos = {info.name: info for info in results.variants}
+    runs, infos = grouped(results.runs, "variant"), {info.name: info for info in results.variants}
     pairs = (
         Pair(results, (info, infos[info.baseline]), (runs[name], runs[info.baseline]))
         for name, info in infos.items()

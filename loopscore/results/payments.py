@@ -30,22 +30,19 @@ def payments(case: Case, attempt: Attempt) -> dict[str, Payment]:
         found["agent"] = Payment("agent", cost, record.workspace.invocation)
     for measure, taken in attempt.paid_measurements().items():
         assert taken.usage
-        found[measure] = Payment(
-            "judge", judge_cost(case, measure, taken.usage, taken.model), taken.invocation
-        )
+        cost = judge_cost(case, measure, taken.usage, taken.model)
+        found[measure] = Payment("judge", cost, taken.invocation)
     for index, error in enumerate(attempt.errors):
-        role: Role = "judge" if error.measure else "agent"
+        was_asking_a_model = error.measure or (error.stage == "agent" and not record)
         if error.usage and error.measure:
             cost = judge_cost(case, error.measure, error.usage, None)
         elif error.usage:
             cost = cost_of(error.usage, agent, agent.model)
-        elif error.cause in ("interrupt", "damage") and (
-            error.measure or (error.stage == "agent" and not record)
-        ):
+        elif error.cause in ("interrupt", "damage") and was_asking_a_model:
             cost = None
         else:
             continue
-        found[f"error {index}"] = Payment(role, cost, error.invocation)
+        found[f"error {index}"] = Payment("judge" if error.measure else "agent", cost, error.invocation)
     return found
 
 

@@ -8,7 +8,7 @@ from statistics import variance
 
 from loopscore.plan.plan import MAX_RUNS
 from loopscore.results.further import Further
-from loopscore.results.pairs import pairs_of
+from loopscore.results.pairs import Pair, pairs_of
 from loopscore.results.rows import Results
 from loopscore.results.verdicts import MOST_RUNS
 from loopscore.stats.permutation import mean
@@ -42,6 +42,13 @@ def _variances(results: Results) -> dict[str, float]:
     return {task: mean(each) for task, each in by_task.items()}
 
 
+def _drop(pair: Pair, run_count: int, rivals: int, seen: Mapping[str, float]) -> float | None:
+    bounds = pair.bounds
+    variances = [seen.get(task, PRIOR_VARIANCE * (high - low) ** 2) for task, (low, high) in bounds.items()]
+    sizes = run_count, max(run_count, pair.options.baseline_runs)
+    return smallest_drop(variances, list(bounds.values()), sizes, pair.planned_look(run_count).level(rivals))
+
+
 def purchase(results: Results, budget: float, prices: Mapping[str, float]) -> Purchase:
     """`prices` are of one run, for the variants that have a stored one."""
     further, guess = Further(results), mean(list(prices.values())) if prices else PRIOR_PRICE
@@ -53,14 +60,7 @@ def purchase(results: Results, budget: float, prices: Mapping[str, float]) -> Pu
     run_count = bisect(range(1, most + 1), budget + ROUNDING, key=cost)
     starts, seen = further.starts(run_count or 1), _variances(results)
     pairs = [pair for pair in pairs_of(results) if pair.bounds and not pair.unchanged]
-    drops = []
-    for pair in pairs if run_count else ():
-        variances = [
-            seen.get(task, PRIOR_VARIANCE * (high - low) ** 2) for task, (low, high) in pair.bounds.items()
-        ]
-        sizes = run_count, max(run_count, results.options.baseline_runs)
-        level = pair.planned_look(run_count).level(len(pairs))
-        drops.append(smallest_drop(variances, list(pair.bounds.values()), sizes, level))
+    drops = [_drop(pair, run_count, len(pairs), seen) for pair in pairs if run_count]
     return Purchase(
         budget=budget,
         run_count=run_count,

@@ -12,7 +12,7 @@ from loopscore.environments.layers import LocalSource
 from loopscore.plan.case import Case
 from loopscore.records import Conversation
 from loopscore.results.models import Remark, VariantSummary
-from loopscore.text import one_line, plural
+from loopscore.text import plural
 
 
 def skills_of(case: Case) -> dict[str, str]:
@@ -45,22 +45,22 @@ def remarks(variants: Sequence[VariantSummary]) -> Iterator[Remark]:
     for one, other in combinations(served, 2):
         if one.model == other.model and one.asked_model != other.asked_model and one.agent == other.agent:
             text = f"{one.name} and {other.name} name different models, but {one.model} served both."
-            yield Remark(text=one_line(text), runs={"variant": other.name})
+            yield Remark.on(other.name, text)
     for variant in variants:
-        runs = {"variant": variant.name}
         if variant in served and not _is_as_asked(variant.asked_model, str(variant.model)):
             text = f"{variant.name} asked for {variant.asked_model}, and was served by {variant.model}."
-            yield Remark(text=one_line(text), runs=runs)
+            yield Remark.on(variant.name, text)
         calls, failures = _by_server(variant.mcp_calls), _by_server(variant.failed_mcp_calls)
         for server, failed in failures.items():
             share = f"{failed:,} of {plural(calls[server], 'call')}"
             text = f"{variant.name}: {share} to its server {server} failed."
-            yield Remark(text=one_line(text), runs=runs, warns=failed * 2 >= calls[server])
+            yield Remark.on(variant.name, text, warns=failed * 2 >= calls[server])
 
 
 def _is_as_asked(asked: str | None, served: str) -> bool:
     """An alias, such as "sonnet" or "auto", leaves the choice open. A provider may add a date."""
-    if not asked or not re.search(r"\d", asked := re.sub(r"\[.*\]$", "", asked)):
+    asked = re.sub(r"\[.*\]$", "", asked or "")
+    if not re.search(r"\d", asked):
         return True
     return bool(re.fullmatch(rf"{re.escape(asked)}([-@][\d-]{{8,}})?(\[.*\])?", served))
 

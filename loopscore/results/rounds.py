@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from loopscore.results.allocation import allocate
 from loopscore.results.pairs import pairs_of
-from loopscore.results.rows import SCORED, Results
+from loopscore.results.rows import Results
 from loopscore.results.values import contests_of
 
 
@@ -16,9 +16,9 @@ def _needs(results: Results) -> tuple[set[str], set[str]]:
     slots = allocate(contests)
     next_slots = {slot for each in slots.values() for slot in each}
     undecided = {name for each in contests if slots[each.variant] for name in (each.variant, each.baseline)}
-    compared = {(info.name, task) for p in pairs for info in (p.variant, p.baseline) for task in p.tasks}
+    compared = {(name, task) for pair in pairs for name in pair.names for task in pair.tasks}
     # One round shows that an unchanged variant still works.
-    least = {info.name: 1 for pair in pairs for info in (pair.variant, pair.baseline)}
+    least = {name: 1 for pair in pairs for name in pair.names}
     least |= {pair.baseline.name: max(1, options.baseline_runs) for pair in pairs}
     now, ever = set(), set()
     for run in results.runs:
@@ -36,8 +36,8 @@ def stopped_at(results: Results, run_count: int) -> set[str]:
     changed = [pair for pair in pairs if not pair.unchanged]
     contests = zip(contests_of(results, changed), changed, strict=True)
     slots = allocate([replace(each, plan=pair.planned_look(run_count), barred=()) for each, pair in contests])
-    going = {info.name for p in changed if slots[p.variant.name] for info in (p.variant, p.baseline)}
-    return {info.name for pair in pairs for info in (pair.variant, pair.baseline)} - going
+    going = {name for pair in changed if slots[pair.variant.name] for name in pair.names}
+    return {name for pair in pairs for name in pair.names} - going
 
 
 def skip_needless(results: Results) -> None:
@@ -53,6 +53,6 @@ def next_keys(results: Results, given_up: Container[str] = ()) -> set[str]:
     """Finished runs too. Errors and paid runs that lack a score come before any new round."""
     runs = [run for run in results.runs if run.status != "skipped"]
     begun = [run for run in runs if run.status != "pending" or run.agent]
-    if any(run.status not in SCORED and run.key not in given_up for run in begun):
+    if any(not run.is_scored and run.key not in given_up for run in begun):
         return {run.key for run in begun}
     return {run.key for run in begun} | (_needs(results)[0] & {run.key for run in runs})

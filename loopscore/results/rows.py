@@ -1,6 +1,7 @@
 """A benchmark's runs as the figures count them: the one input of every summary."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
@@ -70,9 +71,7 @@ class Result(Record):
     status: Status
     reused: bool = False  # its agent ran in an earlier invocation
     dir: str | None = None  # from the folder of summary.json
-    message: Annotated[str, PlainSerializer(printable)] | None = (
-        None  # why it is an error, pending or crashed
-    )
+    message: Annotated[str, PlainSerializer(printable)] | None = None  # why it is an error, or crashed
     passed: bool | None = None
     passed_on_retry: bool = False
     failed_measures: list[str] = Field(default_factory=list)
@@ -110,6 +109,46 @@ class Result(Record):
     @property
     def label(self) -> str:
         return f"{self.variant}/{self.task}/{self.repeat}"
+
+    @property
+    def is_scored(self) -> bool:
+        return self.status in SCORED
+
+    @property
+    def was_judged(self) -> bool:
+        return any(measure.result.usage for measure in self.measures)
+
+    @property
+    def overspent(self) -> bool:
+        """Whether its timeout is one of money. A run that finished can be past a limit lowered since."""
+        if self.status != "timeout" or not self.agent:
+            return False
+        conversation = self.agent.conversation
+        finished_in_time = conversation.status != "timeout" and conversation.seconds <= (self.seconds or 0)
+        return conversation.overspent or finished_in_time
+
+    @property
+    def mcp_calls(self) -> dict[str, int]:
+        return {tool: count for tool, count in (self.tool_calls or {}).items() if "/" in tool}
+
+    @property
+    def price(self) -> float | None:
+        """Of its agent and its judges together. None if either is unknown."""
+        is_guess = self.cost and self.is_from_text("cost")
+        if self.cost is None or is_guess or (self.judge_cost is None and self.was_judged):
+            return None
+        return self.cost + (self.judge_cost or 0)
+
+    def is_from_text(self, figure: str) -> bool:
+        """Whether it is guessed from the length of text, which gives far less than was used."""
+        return figure in self.estimated and not (self.agent and self.agent.conversation.usage.counted)
+
+
+def grouped(runs: Iterable[Result], by: Literal["variant", "task"]) -> defaultdict[str, list[Result]]:
+    groups = defaultdict(list)
+    for run in runs:
+        groups[getattr(run, by)].append(run)
+    return groups
 
 
 @dataclass(frozen=True, slots=True)

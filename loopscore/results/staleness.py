@@ -1,6 +1,6 @@
 """Runs that were not made with today's inputs, though nothing in the benchmark asks for new ones."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from loopscore.figures import dollars
 from loopscore.plan.case import Case
@@ -32,8 +32,11 @@ def why_stale(runs: Iterable[Result]) -> str | None:
     if not stale:
         return None
     causes = listing(list(dict.fromkeys(cause for run in stale for cause in run.stale)))
-    total = sum((run.cost or 0) + (run.judge_cost or 0) for run in stale)
-    price = f"about {dollars(total)}" if all(run.cost is not None for run in stale) else "an unknown cost"
     verb, them = ("is", "it") if len(stale) == 1 else ("are", "them")
-    count = plural(len(stale), "run")
-    return f"{count} {verb} stale, because of {causes}; --rerun stale redoes {them} for {price}"
+    return f"{plural(len(stale), 'run')} {verb} stale, because of {causes}; {redoing(stale, them)}"
+
+
+def redoing(runs: Sequence[Result], called: str) -> str:
+    prices = [run.price for run in runs]
+    price = "an unknown cost" if None in prices else f"about {dollars(sum(filter(None, prices)))}"
+    return f"--rerun stale redoes {called} for {price}"

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 from loopscore.results.metrics import RULE, metric
 from loopscore.results.pairs import Pair
@@ -15,10 +14,6 @@ from loopscore.text import plural
 
 FROM_TEXT = "no run reported its usage, so these are estimates from text"
 OUT_OF_TURN = "the runs did not take turns, and a provider's speed changes; --fresh times them together"
-
-
-def _is_from_text(run: Result, name: str) -> bool:
-    return name in run.estimated and not (run.agent and run.agent.conversation.usage.counted)
 
 
 def _bounds(pair: Pair, name: str) -> dict[str, Bounds] | None:
@@ -38,38 +33,31 @@ class Values:
         """`due` names the statuses of the unscored runs that count as missing."""
         self.pair, self.name, self._due = pair, name, due
         self.caveat: str | None = None  # why these figures can give no verdict
-        runs = [run for side in pair.scored for run in side]
-        if runs and all(_is_from_text(run, name) for run in runs):
+        if any(pair.scored) and all(run.is_from_text(name) for side in pair.scored for run in side):
             self.caveat = FROM_TEXT
         self._read(in_turns(pair.scored) if name == "seconds" else pair.scored)
         if name == "seconds" and not self.sides.sample and all(pair.scored):
             self.caveat = OUT_OF_TURN
             self._read(pair.scored)
+        self.estimated = bool(self.sides.cut_short) or self.caveat == FROM_TEXT
 
     def _read(self, scored: Sequence[Sequence[Result]]) -> None:
         pair, name, value_of = self.pair, self.name, metric(self.name).of
-        bounds = _bounds(pair, name)
-        tables: list[dict[str, dict[int, float | None]]] = [
-            {t: {} for t in sorted(pair.tasks)} for _ in scored
-        ]
-        cut_short = set()
-        self.gaps: Counter[str] = Counter()
+        bounds, cut_short = _bounds(pair, name), set()
+        tables = [{task: dict[int, float | None]() for task in sorted(pair.tasks)} for _ in scored]
+        self.gaps = Counter[str]()
         for side, table in enumerate(tables):
-            missing = [run for run in pair.missing[side] if run.status in self._due]
-            for run in (run for run in (*scored[side], *missing) if run.task in table):
-                # An estimate from text is far below real usage, so the two are never set side by side.
-                value = None if _is_from_text(run, name) and not self.caveat else value_of(run)
+            runs = [run for run in scored[side] if run.task in pair.tasks]
+            for run in runs + [run for run in pair.missing[side] if run.status in self._due]:
+                value, is_estimate = value_of(run), name in run.estimated and not self.caveat
+                if is_estimate and run.is_from_text(name):
+                    value = None  # it is far below real usage, so the two are never set side by side
                 table[run.task][run.repeat] = None if value is None else round(float(value), 10)
-                is_cut_short = value is not None and name in run.estimated and not self.caveat
-                if is_cut_short:
+                if is_estimate and value is not None:
                     cut_short.add((side, run.task, run.repeat))
-                if (value is None or is_cut_short) and (bounds is None or run.task in bounds):
-                    self.gaps[run.status if run.status in self._due else "unknown"] += 1
-        self.estimated = bool(cut_short) or self.caveat == FROM_TEXT
+                if (is_estimate or value is None) and (bounds is None or run.task in bounds):
+                    self.gaps["unknown" if run.is_scored else run.status] += 1
         self.sides = Sides(tables[0], tables[1], bounds, cut_short)
-
-    def screened(self, contest: Contest) -> Sides:
-        return replace(self.sides, screen=contest.screen)
 
     def doubt(self) -> str:
         nouns = {"error": "error", "pending": "pending run", "unknown": "unknown figure"}

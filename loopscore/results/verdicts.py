@@ -9,7 +9,7 @@ from loopscore.results.further import Further
 from loopscore.results.metrics import METRICS, RULE, metric
 from loopscore.results.models import Comparison, Estimate
 from loopscore.results.pairs import Pair, pairs_of
-from loopscore.results.rows import Results
+from loopscore.results.rows import Results, grouped
 from loopscore.results.values import Values, contests_of
 from loopscore.stats.contests import Contest
 from loopscore.stats.intervals import Bounds, Sample, across_tasks
@@ -21,23 +21,22 @@ MOST_RUNS = 1000  # a higher runCount is no advice
 FEWEST_FOR_SIMILAR = 3
 
 
-def _finite(value: float) -> float | None:
-    return float(f"{value:.10g}") if isfinite(value) else None
-
-
 def _hull(intervals: Sequence[Bounds]) -> tuple[float | None, float | None]:
-    return _finite(min(low for low, _ in intervals)), _finite(max(high for _, high in intervals))
+    """The interval that holds them all. An infinite end is None."""
+    ends = min(low for low, _ in intervals), max(high for _, high in intervals)
+    low, high = (float(f"{end:.10g}") if isfinite(end) else None for end in ends)
+    return low, high
 
 
-def estimate_of(trial: Trial) -> Estimate:
+def _estimate(trial: Trial) -> Estimate:
     """Its interval holds whatever the missing values are."""
-    if not (sample := trial.sides.sample):
-        return Estimate(verdict="inconclusive")
+    assert trial.sides.sample
+    difference = trial.sides.sample.difference
     if not trial.is_firm:
-        return Estimate(verdict="withheld", difference=sample.difference)
+        return Estimate(verdict="withheld", difference=difference)
     low, high = _hull([each.interval for each in (trial, *trial.extremes)])
-    figures = {"low": low, "high": high, "p": sample.p, "level": trial.level}
-    return Estimate(verdict=trial.outcome, difference=sample.difference, **figures)
+    p = trial.sides.sample.p
+    return Estimate(verdict=trial.outcome, difference=difference, low=low, high=high, p=p, level=trial.level)
 
 
 class Finding:
@@ -63,7 +62,7 @@ class Finding:
             return Estimate(verdict="inconclusive"), "no task has comparable figures on both sides"
         if values.caveat:
             return Estimate(verdict="inconclusive", difference=difference), values.caveat
-        estimate = estimate_of(self.trial)
+        estimate = _estimate(self.trial)
         return estimate, values.doubt() if estimate.verdict == "withheld" else None
 
     def _run_count_needed(self, sample: Sample) -> int | None:
@@ -97,7 +96,7 @@ class Finding:
             elif can_reach(level, sample.sizes):
                 may_differ = whole in ("better", "worse")
                 trial = replace(self.trial, sides=own, rivals=rivals, level=level, may_differ=may_differ)
-                yield task, estimate_of(trial)
+                yield task, _estimate(trial)
             else:
                 yield task, Estimate(verdict="inconclusive", difference=sample.difference)
 
@@ -113,53 +112,61 @@ class Finding:
             estimated=self.values.estimated,
             reason=self.reason,
         )
-        if not (sample and (by_task := self.values.sides.sample)):
+        by_task = self.values.sides.sample  # a task's runs all together, whether or not some rest
+        if not (sample and by_task):
             return found
         applies = trial.sides.tasks if self.name.startswith(RULE) else None
         runs = sum(applies is None or run.task in applies for side in pair.scored for run in side)
         found.left_out = runs - sum(map(sum, sample.sizes))
-        is_tested = found.p is not None
         if self.name == "overall":
             found.tasks = dict(self._by_task())
             found.rested = len(self.contest.resting) if self.contest.screen else 0
         if not metric(self.name).is_score and sample.theirs > 0:
             found.relative = sample.difference / sample.theirs
-            if is_tested:
-                ends = [each.relative_interval for each in (trial, *trial.extremes)]
-                found.relative_low, found.relative_high = _hull(ends)
-        if not is_tested:
-            return found
-        if trial.margin:
-            found.floor = min(each.floor for each in (trial, *trial.extremes))
-        if self.name == "overall" and len(by_task.strata) >= FEWEST_FOR_SIMILAR:
-            low, high = across_tasks([mean(ours) - mean(theirs) for ours, theirs in by_task.strata])
-            ends = [(max(low, -sample.span), min(high, sample.span)), trial.interval]
-            found.similar_low, found.similar_high = _hull(ends)
-        steers_rounds = self.name == "overall" or is_required
-        found.detectable = trial.catchable if steers_rounds else by_task.detectable(trial.level)
-        can_go_on = self.name == "overall" or not pair.options.stop_early
-        if found.verdict == "inconclusive" and can_go_on and (needed := self._run_count_needed(by_task)):
-            found.run_count_needed, found.at_most = needed, pair.options.stop_early
-            found.more_runs, found.more_dollars = further.at(needed)
+        if found.p is not None:
+            self._add_intervals(found, by_task)
+            self._add_outlook(found, by_task, further)
         return found
 
+    def _add_intervals(self, found: Comparison, by_task: Sample) -> None:
+        """Like the verdict's own, they hold whatever the missing values are."""
+        cases = [self.trial, *self.trial.extremes]
+        if found.relative is not None:
+            found.relative_low, found.relative_high = _hull([each.relative_interval for each in cases])
+        if self.trial.margin:
+            found.floor = min(each.floor for each in cases)
+        if self.name == "overall" and len(by_task.strata) >= FEWEST_FOR_SIMILAR:
+            low, high = across_tasks([mean(ours) - mean(theirs) for ours, theirs in by_task.strata])
+            similar = max(low, -by_task.span), min(high, by_task.span)
+            found.similar_low, found.similar_high = _hull([similar, *(each.interval for each in cases)])
 
-def _findings(pairs: Sequence[Pair], contests: Sequence[Contest], names: Sequence[str]) -> list[Finding]:
+    def _add_outlook(self, found: Comparison, by_task: Sample, further: Further) -> None:
+        stop_early = self.pair.options.stop_early
+        steers_rounds = self.name == "overall" or found.required
+        found.detectable = self.trial.catchable if steers_rounds else by_task.detectable(self.trial.level)
+        can_go_on = self.name == "overall" or not stop_early
+        if found.verdict == "inconclusive" and can_go_on and (needed := self._run_count_needed(by_task)):
+            found.run_count_needed, found.at_most = needed, stop_early
+            found.more_runs, found.more_dollars = further.at(needed)
+
+
+def _findings(pairs: Sequence[Pair], contests: Sequence[Contest], names: Sequence[str]) -> Iterator[Finding]:
     """These metrics keep the promise together."""
-    margin = pairs[0].options.margin if list(names) == ["overall"] else None
+    margin = pairs[0].options.margin if names[0] == "overall" else None
     # The rounds end when Overall is decided, and a late boundary would leave the others no chance by then.
     is_late = names[0] in ("overall", "passRate")
-    members = []
+    members, tests = [], []
     for pair, contest in zip(pairs, contests, strict=True):
         look = replace(pair.look.after(contest.rounds), late=pair.look.late and is_late)
-        members += [
-            (values := Values(pair, name), contest, (values.screened(contest), look)) for name in names
-        ]
-    tried = iter(trials([test for values, _, test in members if not values.pair.unchanged], margin))
-    return [
-        Finding(values, contest, Trial(*test, 1, 0) if values.pair.unchanged else next(tried))
-        for values, contest, test in members
-    ]
+        for values in (Values(pair, name) for name in names):
+            sides = replace(values.sides, screen=contest.screen)
+            if pair.unchanged:  # no rival of the others
+                yield Finding(values, contest, Trial(sides, look, rivals=1, level=0))
+            else:
+                members.append((values, contest))
+                tests.append((sides, look))
+    for (values, contest), trial in zip(members, trials(tests, margin), strict=True):
+        yield Finding(values, contest, trial)
 
 
 def compare(results: Results, metrics: Sequence[str] = tuple(METRICS)) -> list[Comparison]:
@@ -178,7 +185,8 @@ def compare(results: Results, metrics: Sequence[str] = tuple(METRICS)) -> list[C
 def is_shown_worse(results: Results, name: str, than: str, rivals: int) -> bool:
     """For two variants, whose rounds may have ended at any time."""
     infos = [next(info for info in results.variants if info.name == each) for each in (name, than)]
-    pair = Pair(results, infos, [[run for run in results.runs if run.variant == e] for e in (name, than)])
+    runs = grouped(results.runs, "variant")
+    pair = Pair(results, infos, (runs[name], runs[than]))
     look = replace(pair.look, late=False)
     trial = Trial(Values(pair, "overall").sides, look, rivals, look.level(rivals))
     return not pair.clash and trial.outcome == "worse" and trial.is_firm

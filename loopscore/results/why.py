@@ -1,13 +1,14 @@
 """Why runs did not pass: their causes, the tests that failed, and what the passing runs did instead."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from math import comb
 
 from pydantic import Field
 
 from loopscore.records import Record
-from loopscore.results.rows import SCORED, Result
+from loopscore.results.rows import Result, grouped
+from loopscore.text import one_line
 
 CAUSES = {
     "timeout": "ran out of time or money",
@@ -25,6 +26,7 @@ FLAGS = {
     "edited-dependency": "edited an installed package",
     "fetched-source": "downloaded the task's own source",
 }
+NEEDS_HABIT = {"never-tested": "ran", "no-change": "changed", "edited-tests": "changed"}
 MOST_TESTS = 10
 MOST_CONTRASTS, MOST_FOR_A_TASK = 15, 3
 LEAST_GAP = 0.5  # between the shares of passing and of failing runs that did a thing
@@ -37,6 +39,7 @@ class RunGroup(Record):
     title: str
     task: str | None = None  # of a test
     runs: dict[str, list[str]]  # by variant, as `show` takes them
+    unknown: list[str] = Field(default_factory=list)  # the variants of which no run could have shown it
 
     @property
     def count(self) -> int:
@@ -79,56 +82,52 @@ class Why(Record):
 
 
 def why_of(runs: Sequence[Result]) -> Why:
-    scored = [run for run in runs if run.status in SCORED]
-    failed = [run for run in scored if not run.passed]
-    by_task: dict[str, list[Result]] = defaultdict(list)
-    # A run that both sides of --against share is one piece of evidence.
-    for run in {run.key or run.label: run for run in scored}.values():
-        by_task[run.task].append(run)
+    scored = [run for run in runs if run.is_scored]
+    passed, failed = [run for run in scored if run.passed], [run for run in scored if not run.passed]
+    causes = [_cause(name, failed) for name in CAUSES]
+    flagged = [_group(name, FLAGS[name], [run for run in passed if name in run.flags]) for name in FLAGS]
     failures = Counter((run.task, test) for run in failed for test in run.failed_tests)
     tests = [
-        _finding(test, test, (run for run in failed if run.task == task and test in run.failed_tests), task)
+        _group(test, test, [run for run in failed if run.task == task and test in run.failed_tests], task)
         for (task, test), _ in failures.most_common(MOST_TESTS)
     ]
-    contrasts = [
-        each for group in by_task.values() for each in _likeliest(_contrasts(group), MOST_FOR_A_TASK)
-    ]
+    # A run that both sides of --against share is one piece of evidence.
+    by_task = grouped({run.key or run.label: run for run in scored}.values(), "task")
+    contrasts = [each for own in by_task.values() for each in _likeliest(_contrasts(own), MOST_FOR_A_TASK)]
     return Why(
-        causes=_findings(CAUSES, failed, lambda run: run.causes or ["other"]),
+        causes=[group for group in causes if group.runs],
         tests=tests,
         contrasts=_likeliest(contrasts, MOST_CONTRASTS),
-        flagged=_findings(FLAGS, [run for run in scored if run.passed], lambda run: run.flags),
+        flagged=[group for group in flagged if group.runs],
     )
 
 
-def _finding(name: str, title: str, runs: Iterable[Result], task: str | None = None) -> RunGroup:
-    by_variant = defaultdict(list)
-    for run in runs:
-        by_variant[run.variant].append(run.label)
-    return RunGroup(name=name, title=title, task=task, runs=by_variant)
+def _group(name: str, title: str, runs: Sequence[Result], task: str | None = None) -> RunGroup:
+    labels = {variant: [run.label for run in own] for variant, own in grouped(runs, "variant").items()}
+    return RunGroup(name=name, title=title, task=task, runs=labels)
 
 
-def _findings(
-    titles: Mapping[str, str], runs: Sequence[Result], names_of: Callable[[Result], list[str]]
-) -> list[RunGroup]:
-    found = (_finding(name, titles[name], (run for run in runs if name in names_of(run))) for name in titles)
-    return [finding for finding in found if finding.runs]
+def _cause(name: str, failed: Sequence[Result]) -> RunGroup:
+    group = _group(name, CAUSES[name], [run for run in failed if name in (run.causes or ["other"])])
+    if verb := NEEDS_HABIT.get(name):
+        shown = {run.variant for run in failed if verb in run.habits}
+        group.unknown = sorted({run.variant for run in failed} - shown - set(group.runs))
+    return group
 
 
 def _contrasts(runs: Sequence[Result]) -> Iterator[Contrast]:
     for verb in dict.fromkeys(verb for run in runs if run.passed for verb in run.habits):
-        passing, failing = ([r for r in runs if verb in r.habits and r.passed is x] for x in (True, False))
-        good, bad = (
-            Counter(what for run in side for what in run.habits[verb]) for side in (passing, failing)
-        )
-        for what, count in good.items() if failing else ():
-            if count / len(passing) - bad[what] / len(failing) >= LEAST_GAP:
+        passing = [run for run in runs if verb in run.habits and run.passed]
+        failing = [run for run in runs if verb in run.habits and not run.passed]
+        of_failing = Counter(what for run in failing for what in run.habits[verb])
+        for what, count in Counter(what for run in passing for what in run.habits[verb]).items():
+            if failing and count / len(passing) - of_failing[what] / len(failing) >= LEAST_GAP:
                 yield Contrast(
                     task=passing[0].task,
-                    habit=f"{verb} `{what}`" if what else verb,
+                    habit=f"{verb} `{one_line(what, 200)}`" if what else verb,
                     passing=count,
                     of_passing=len(passing),
-                    failing=bad[what],
+                    failing=of_failing[what],
                     of_failing=len(failing),
                     example=next(run.label for run in passing if what in run.habits[verb]),
                     counterexample=next(run.label for run in failing if what not in run.habits[verb]),

@@ -21,6 +21,11 @@ def verdict(name: str) -> str:
     return "no worse" if name == "noWorse" else name
 
 
+def relation(found: Comparison) -> str:
+    """Such as "better than plain"."""
+    return f"{verdict(found.verdict)} {'to' if found.verdict == 'equivalent' else 'than'} {found.baseline}"
+
+
 def _shown(estimate: Estimate, name: str) -> Callable[[float], str]:
     return alike(metric(name).show, (estimate.difference, estimate.low, estimate.high))
 
@@ -42,8 +47,10 @@ def similar(found: Comparison) -> str:
 
 def loss_ruled_out(found: Comparison) -> str:
     floor = found.low if found.floor is None else found.floor
-    if floor is None or floor >= 0:
-        return "any loss is ruled out" if floor is not None else "no loss is ruled out"
+    if floor is None:
+        return "no loss is ruled out"
+    if floor >= 0:
+        return "any loss is ruled out"
     return f"a loss of more than {metric(found.metric).show(-floor)} is ruled out"
 
 
@@ -76,17 +83,8 @@ def outlook(found: Comparison) -> str:
         return sight
     more = f"{'up to' if found.at_most else 'about'} {plural(found.more_runs, 'more run')}"
     price = "at an unknown cost" if found.more_dollars is None else f"for {dollars(found.more_dollars)}"
-    return (
-        f"{sight}; {more} {price} (runCount {found.run_count_needed}) "
-        "might decide it, if the observed difference is the true one"
-    )
-
-
-def rest(found: Comparison) -> str:
-    return (
-        f"{found.variant}: stopEarly rested {plural(found.rested, 'task')} whose first runs all had "
-        "one score. They count as no difference, which may understate it."
-    )
+    hope = "might decide it, if the observed difference is the true one"
+    return f"{sight}; {more} {price} (runCount {found.run_count_needed}) {hope}"
 
 
 def subject(found: Comparison) -> str:
@@ -117,18 +115,26 @@ def passed_gate(gated: Sequence[Comparison]) -> str:
 
 
 def amount(found: Comparison) -> str:
-    less, more = metric(found.metric).amount or ("", "")
-    if found.relative is None or found.difference is None:
-        size, ends = metric(found.metric).show(abs(found.difference or 0)), ""
+    """Of a verdict on tokens, cost or time, such as "costs 40% less (31 to 48%)"."""
+    described, asides = metric(found.metric), []
+    assert described.amount and found.difference is not None
+    if found.relative is None:
+        size = described.show(abs(found.difference))
     else:
         size = percent(abs(found.relative))
-        shares = sorted(abs(end) for end in (found.relative_low, found.relative_high) if end is not None)
-        near, far = percent(shares[0]), percent(shares[-1])
-        ends = f"at least {near}" if len(shares) == 1 else f"{near[:-1]} to {far}" if near != far else ""
-    remarks = {ends: bool(ends), "estimated": found.estimated, "on some runs only": bool(found.left_out)}
-    aside = ", ".join(remark for remark, applies in remarks.items() if applies)
+        ends = sorted(abs(end) for end in (found.relative_low, found.relative_high) if end is not None)
+        near, far = percent(ends[0]), percent(ends[-1])
+        if len(ends) == 1:
+            asides.append(f"at least {near}")
+        elif near != far:
+            asides.append(f"{near.removesuffix('%')} to {far}")
+    if found.estimated:
+        asides.append("estimated")
+    if found.left_out:
+        asides.append("on some runs only")
+    less, more = described.amount
     phrase = (less if found.verdict == "better" else more).format(size)
-    return f"{phrase} ({aside})" if aside else phrase
+    return f"{phrase} ({', '.join(asides)})" if asides else phrase
 
 
 def _how_often(found: Comparison) -> str:
@@ -144,23 +150,19 @@ def sentence(comparisons: Sequence[Comparison]) -> str:
         return f"{variant} is unchanged from {baseline}."
     decided = [found for found in comparisons if found.verdict in ("better", "worse")]
     clauses = [amount(found) for found in decided if metric(found.metric).amount]
-    clauses += [
-        f"keeps {subject(found)} {_how_often(found)}" for found in decided if found.metric.startswith(RULE)
-    ]
+    rules = [found for found in decided if found.metric.startswith(RULE)]
+    clauses += [f"keeps {subject(found)} {_how_often(found)}" for found in rules]
     figures = f"Overall {difference(overall)}, {interval(overall)}"
+    if overall.verdict == "noWorse":
+        figures = f"Overall {difference(overall)}; {loss_ruled_out(overall)}"
     if overall.verdict not in ("inconclusive", "withheld"):
-        relation = "to" if overall.verdict == "equivalent" else "than"
-        if overall.verdict == "noWorse":
-            figures = f"Overall {difference(overall)}; {loss_ruled_out(overall)}"
         more = f"; it {_joined(clauses)}" if clauses else ""
-        return (
-            f"{variant} is {verdict(overall.verdict)} {relation} {baseline} on these tasks ({figures}){more}."
-        )
+        return f"{variant} is {relation(overall)} on these tasks ({figures}){more}."
     if pass_rate in decided:
         clauses.insert(0, f"passes {_how_often(pass_rate)}")
-    opening = (
-        f"Against {baseline}, {variant} {_joined(clauses)};" if clauses else f"{variant} against {baseline}:"
-    )
+    opening = f"{variant} against {baseline}:"
+    if clauses:
+        opening = f"Against {baseline}, {variant} {_joined(clauses)};"
     if overall.verdict == "withheld":
         return f"{opening} the verdict on quality is withheld: {overall.reason}."
     if overall.difference is None:
@@ -180,12 +182,9 @@ def spent(spend: Spend) -> str:
 
 
 def bill(costs: Bill) -> str:
-    judged = costs.judges.known or costs.judges.unknown
-    return (
-        f"{spent(costs.agents)} on agents and {spent(costs.judges)} on judges"
-        if judged
-        else spent(costs.agents)
-    )
+    if costs.judges.known or costs.judges.unknown:
+        return f"{spent(costs.agents)} on agents and {spent(costs.judges)} on judges"
+    return spent(costs.agents)
 
 
 def tally(counts: Counts) -> str:

@@ -58,9 +58,10 @@ class Contest:
     @cached_property
     def resting(self) -> set[str]:
         """The tasks on which all those runs had one score. Once one is run again, none rests."""
-        may_rest = self.look.stop_early and self.look.late and not (self.margin or self.required)
-        may_rest = may_rest and len(self.scores.tasks) >= FEWEST_TO_REST
-        if not may_rest or self.rounds < self._screen[0] or self.look.run_count <= self._screen[0]:
+        if not (self.look.stop_early and self.look.late) or self.margin or self.required:
+            return set()
+        is_too_soon_or_late = self.rounds < self._screen[0] or self.look.run_count <= self._screen[0]
+        if is_too_soon_or_late or len(self.scores.tasks) < FEWEST_TO_REST:
             return set()
         calm = {task for task, (ours, theirs) in self._screened.items() if len({*ours, *theirs}) == 1}
         return set() if any(max(self.scores.ours[task]) > self._screen[0] for task in calm) else calm

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
-from math import copysign, cos, erfc, exp, fsum, inf, pi, sin, sqrt, tan
+from math import cos, erfc, exp, fsum, inf, pi, sin, sqrt, tan
 from operator import mul, sub
 from statistics import NormalDist, stdev
+from typing import NamedTuple
 
 from loopscore.stats.permutation import Stratum, can_reach, mean, p_value
 
 Bounds = tuple[float, float]
 POWER = NormalDist().inv_cdf(0.8)  # "would find" means four times in five
 UNEQUAL = 1.25  # one side has this many times the other's runs
+FAR = 1e4  # an interval that reaches this many times the difference has no end
 
 
 def z_score(level: float) -> float:
@@ -57,16 +59,29 @@ def smallest_found(level: float, variance: float, unseen: float, span: float) ->
     return edge(lambda d: d * d <= z * z * (variance + d * unseen * (1 - d / span / 2)), 0, span)
 
 
+class Moments(NamedTuple):
+    """From these follows the variance of a difference over all shuffles, under any shift or factor."""
+
+    # With the variant's values less a shift s, it is at_zero - 2 s cross + s² square.
+    at_zero: float
+    cross: float
+    square: float
+    # With the baseline's values times a factor f, it is xx - 2 f xy + f² yy.
+    xx: float
+    xy: float
+    yy: float
+
+
 @lru_cache(4096)
-def _terms(ours: tuple[float, ...], theirs: tuple[float, ...]) -> tuple[float, ...]:
-    """One stratum's means, then its parts of Sample._moments."""
+def _describe(ours: tuple[float, ...], theirs: tuple[float, ...]) -> tuple[float, float, Moments]:
+    """One stratum's two means, and its moments."""
     x, y = mean(ours), mean(theirs)
     share = 1 / (len(ours) + len(theirs) - 1)
     within = share * (1 / len(ours) + 1 / len(theirs))
     xx = within * fsum((value - x) ** 2 for value in ours)
     yy = within * fsum((value - y) ** 2 for value in theirs)
-    shifts = (xx + yy + share * (x - y) ** 2, share * (x - y), share)
-    return x, y, *shifts, xx + share * x * x, share * x * y, yy + share * y * y
+    shifted = xx + yy + share * (x - y) ** 2, share * (x - y), share
+    return x, y, Moments(*shifted, xx + share * x * x, share * x * y, yy + share * y * y)
 
 
 def _dilution(ours: Sequence[float], theirs: Sequence[float]) -> float:
@@ -92,10 +107,10 @@ class Sample:
         self.strata, self.bounds = strata, bounds
         self.shares = shares or [1 / len(strata)] * len(strata)
         self.sizes = [(len(ours), len(theirs)) for ours, theirs in strata]
-        terms = (_terms(tuple(sorted(ours)), tuple(sorted(theirs))) for ours, theirs in strata)
-        self._columns = list(zip(*terms, strict=True))
-        self.ours, self.theirs = map(self._mean, self._columns[:2])
-        self.difference = round(self._mean(map(sub, *self._columns[:2])), 12) + 0.0
+        described = (_describe(tuple(sorted(ours)), tuple(sorted(theirs))) for ours, theirs in strata)
+        our_means, their_means, self._by_stratum = zip(*described, strict=True)
+        self.ours, self.theirs = self._mean(our_means), self._mean(their_means)
+        self.difference = round(self._mean(map(sub, our_means, their_means)), 12) + 0.0  # never -0.0
         self.span = self._mean(high - low for low, high in bounds) if bounds else inf
 
     def _mean(self, by_stratum: Iterable[float]) -> float:
@@ -111,24 +126,25 @@ class Sample:
         few, many = sorted(map(sum, zip(*self.sizes, strict=True)))
         if not self.bounds or len(self.strata) == 1 or many < UNEQUAL * few or self.p == 1:
             return self.p
-        diluted = self._mean(
-            share * _dilution(*each) for each, share in zip(self.strata, self.shares, strict=True)
-        )
+        diluted = self._of_the_mean(_dilution(*each) for each in self.strata)
         widened = level_of(z_score(self.p) / sqrt(1 + max(0, diluted) / self.variance))
         # The chance that rare runs cancel the difference, and the smaller side shows none of them.
         widest = max(max(*ours, *theirs) - min(*ours, *theirs) for ours, theirs in self.strata)
         unseen = exp(-abs(self.difference) * few / widest)
         return max(self.p, widened, unseen)
 
+    def _of_the_mean(self, variances: Iterable[float]) -> float:
+        """The strata's variances add up by the squares of their shares."""
+        return self._mean(map(mul, variances, self.shares))
+
     @cached_property
-    def _moments(self) -> list[float]:
-        """Sums over strata from which the variance over shuffles follows for any shift or factor."""
-        return [self._mean(map(mul, column, self.shares)) for column in self._columns[2:]]
+    def _moments(self) -> Moments:
+        return Moments(*map(self._of_the_mean, zip(*self._by_stratum, strict=True)))
 
     @property
     def variance(self) -> float:
         """Of the difference over all shuffles."""
-        return self._moments[0]
+        return self._moments.at_zero
 
     @property
     def z(self) -> float:
@@ -137,7 +153,7 @@ class Sample:
     def _variance_at(self, run_count: int) -> float:
         """Were each side of each stratum made up to this many runs."""
         falls = ((1 / max(a, run_count) + 1 / max(b, run_count)) / (1 / a + 1 / b) for a, b in self.sizes)
-        return self._mean(map(mul, map(mul, self._columns[2], falls), self.shares))
+        return self._of_the_mean(map(mul, (each.at_zero for each in self._by_stratum), falls))
 
     def _unseen_at(self, run_count: int) -> float:
         """The variance that each unit of difference adds if it comes from rare runs at the bounds."""
@@ -178,31 +194,29 @@ class Sample:
         """At the strictest level of the family, with `differs` decided at `level`. Ends may be infinite."""
         z, estimate = z_score(strictest), self.difference
         z_seen = self._agreeing(z, level, differs)
-        if self.bounds:
-            limits = (-self.span, self.span)
-            return self._ends(
-                lambda d: abs(estimate - d) <= self._reach(d, z_seen, z), estimate, limits, differs
-            )
-        if not can_reach(level, self.sizes):
-            return -inf, inf
-        at_zero, cross, square = self._moments[:3]
-        far = 1e4 * (abs(estimate) + sqrt(at_zero)) or 1
+        at_zero, cross, square, *_ = self._moments
 
         def holds(shift: float) -> bool:
+            if self.bounds:
+                return abs(estimate - shift) <= self._reach(shift, z_seen, z)
             return (estimate - shift) ** 2 <= z_seen**2 * (at_zero - 2 * shift * cross + shift**2 * square)
 
-        low, high = (copysign(inf, end) if abs(end) == far else end
-                     for end in self._ends(holds, estimate, (-far, far), differs))  # fmt: skip
-        return low, high
+        if self.bounds:
+            return self._ends(holds, estimate, (-self.span, self.span), differs)
+        if not can_reach(level, self.sizes):
+            return -inf, inf
+        far = FAR * (abs(estimate) + sqrt(at_zero)) or 1
+        low, high = self._ends(holds, estimate, (-far, far), differs)
+        return -inf if low == -far else low, inf if high == far else high
 
     def relative_interval(self, strictest: float, level: float, differs: bool) -> Bounds:
         """For amounts, as a share of the baseline's: -0.4 is 40% less."""
         if not can_reach(level, self.sizes):
             return -1, inf
         z = self._agreeing(z_score(strictest), level, differs)
-        xx, xy, yy = self._moments[3:]
+        *_, xx, xy, yy = self._moments
         estimate = self.difference / self.theirs
-        far = 1e4 * (abs(estimate) + 1)
+        far = FAR * (abs(estimate) + 1)
 
         def holds(change: float) -> bool:
             factor = 1 + change

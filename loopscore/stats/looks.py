@@ -39,8 +39,8 @@ class Look:
 
     def then(self, run_count: int, stop_early: bool, sizes: Sequence[tuple[int, int]]) -> Self:
         """The next look. One that had too few runs for any verdict has used nothing up."""
-        used = can_reach(self.after(self.run_count).level(1), sizes)
-        return type(self)(self.number + used, run_count, stop_early)
+        is_used = can_reach(self.after(self.run_count).level(1), sizes)
+        return type(self)(self.number + 1 if is_used else self.number, run_count, stop_early)
 
 
 @cache

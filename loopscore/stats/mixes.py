@@ -1,11 +1,11 @@
 """Ablation's design: which parts each run has, so that every run tells about every part."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import count, islice
 from math import isqrt
 from random import Random
 
-Mix = Sequence[bool]  # for each part, whether a run has it
+Mix = tuple[bool, ...]  # for each part, whether a run has it
 
 LEAST_COLUMNS = 11  # in smaller tables, two parts that act together can look exactly like a third
 
@@ -15,9 +15,8 @@ def _table(parts: int) -> list[list[bool]]:
     primes = (n for n in count(LEAST_COLUMNS, 4) if all(n % d for d in range(2, isqrt(n) + 1)))
     size = next(n for n in primes if n >= parts)
     squares = {n * n % size for n in range(size)}
-    return [[(column - row) % size in squares for column in range(size)] for row in range(size)] + [
-        [False] * size
-    ]
+    rows = [[(column - row) % size in squares for column in range(size)] for row in range(size)]
+    return [*rows, [False] * size]
 
 
 def mixes(seed: str, parts: int, runs: int) -> list[Mix]:
@@ -28,6 +27,6 @@ def mixes(seed: str, parts: int, runs: int) -> list[Mix]:
         while True:
             columns = [(each, random.random() < 0.5) for each in random.sample(range(len(table) - 1), parts)]
             for row in random.sample(table, len(table)):
-                yield [row[column] != is_flipped for column, is_flipped in columns]
+                yield tuple(row[column] != is_flipped for column, is_flipped in columns)
 
     return list(islice(dealt(), runs))

@@ -8,7 +8,6 @@ from typing import Literal
 
 from loopscore.stats.intervals import Bounds, Sample, z_score
 from loopscore.stats.looks import Look, holm
-from loopscore.stats.permutation import Stratum
 
 Side = Mapping[str, Mapping[int, float | None]]  # by task and repeat; None where the value is missing
 Outcome = Literal["better", "worse", "equivalent", "noWorse", "inconclusive"]
@@ -18,6 +17,12 @@ HOPELESS = -1.28  # a z-score: a verdict by the last round has less than a 10% c
 
 def known(runs: Mapping[int, float | None]) -> list[float]:
     return [value for value in runs.values() if value is not None]
+
+
+def _split(runs: Mapping[int, float | None], repeat: int) -> tuple[list[float], list[float]]:
+    """The known values up to this repeat, and those after it."""
+    early = {n: value for n, value in runs.items() if n <= repeat}
+    return known(early), known({n: value for n, value in runs.items() if n > repeat})
 
 
 @dataclass(frozen=True)
@@ -35,18 +40,14 @@ class Sides:
         shared = self.ours.keys() & self.theirs.keys()
         return sorted(shared if self.bounds is None else shared & self.bounds.keys())
 
-    def _blocks(self, task: str) -> list[Stratum]:
+    def _blocks(self, task: str) -> list[tuple[list[float], list[float]]]:
         """The runs that decided whether a task rests are shuffled only among themselves."""
-        sides = self.ours[task], self.theirs[task]
-        if not self.screen:
-            blocks = [(known(sides[0]), known(sides[1]))]
+        ours, theirs = self.ours[task], self.theirs[task]
+        if self.screen:
+            blocks = list(zip(_split(ours, self.screen[0]), _split(theirs, self.screen[1]), strict=True))
         else:
-            blocks = [([], []), ([], [])]
-            for side, runs in enumerate(sides):
-                for repeat, value in runs.items():
-                    if value is not None:
-                        blocks[repeat > self.screen[side]][side].append(value)
-        return [block for block in blocks if block[0] and block[1]]
+            blocks = [(known(ours), known(theirs))]
+        return [block for block in blocks if all(block)]
 
     @cached_property
     def sample(self) -> Sample | None:
@@ -67,24 +68,26 @@ class Sides:
 
     def extremes(self) -> Iterator["Sides"]:
         """With the missing values at their highest on one side and their lowest on the other, both ways."""
-        limits = self.bounds
-        if limits is None:  # an amount has no bounds, so what was seen stands in
-            seen = {task: known(self.ours[task]) + known(self.theirs[task]) for task in self.tasks}
-            anywhere = [value for values in seen.values() for value in values]
-            limits = {
-                task: (min(values or anywhere), max(values or anywhere)) for task, values in seen.items()
-            }
+        limits = self._seen() if self.bounds is None else self.bounds
 
         def filled(side: int, is_high: bool) -> Side:
             def fill(task: str, repeat: int, value: float | None) -> float:
-                is_open = value is None or (is_high and (side, task, repeat) in self.cut_short)
-                return limits[task][is_high] if is_open or value is None else value
+                low, high = limits[task]
+                if value is None:
+                    return high if is_high else low
+                return high if is_high and (side, task, repeat) in self.cut_short else value
 
             runs = (self.ours, self.theirs)[side]
             return {task: {n: fill(task, n, value) for n, value in runs[task].items()} for task in self.tasks}
 
         for ours_high in (True, False):
             yield replace(self, ours=filled(0, ours_high), theirs=filled(1, not ours_high), cut_short=())
+
+    def _seen(self) -> dict[str, Bounds]:
+        """An amount has no bounds, so what was seen on the task stands in, or else on any."""
+        seen = {task: known(self.ours[task]) + known(self.theirs[task]) for task in self.tasks}
+        anywhere = [value for values in seen.values() for value in values]
+        return {task: (min(values or anywhere), max(values or anywhere)) for task, values in seen.items()}
 
 
 @dataclass(frozen=True)
@@ -146,7 +149,8 @@ class Trial:
         if is_no_worse and -margin < self.interval[0] and self.interval[1] < margin:
             return "equivalent"
         if self.differs:
-            return "better" if (sample.difference > 0) == bool(sample.bounds) else "worse"
+            is_gain = sample.difference > 0 if sample.bounds else sample.difference <= 0  # of an amount, less
+            return "better" if is_gain else "worse"
         return "noWorse" if is_no_worse else "inconclusive"
 
     @cached_property
@@ -158,7 +162,7 @@ class Trial:
     @property
     def is_firm(self) -> bool:
         """Whether the outcome holds whatever the missing values are."""
-        allowed = {self.outcome, *(("better", "equivalent") if self.outcome == "noWorse" else ())}
+        allowed = ("noWorse", "better", "equivalent") if self.outcome == "noWorse" else (self.outcome,)
         return all(each.outcome in allowed for each in self.extremes)
 
 

@@ -1,13 +1,11 @@
 """The cells that several tables have."""
 
-from collections.abc import Callable, Iterable, Sequence
-
-from pydantic.alias_generators import to_snake
+from collections.abc import Callable, Sequence
 
 from loopscore.figures import UNKNOWN, alike, dollars, marked, number, percent, seconds, signed, whole
 from loopscore.results import wording
 from loopscore.results.metrics import metric
-from loopscore.results.models import Comparison, Figures, Summary, VariantSummary
+from loopscore.results.models import Comparison, Figures, Summary
 from loopscore.text import plural
 from loopscore.views.table import Cell, Row, address
 
@@ -19,32 +17,33 @@ FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "Tokens": ("tokens", whole),
     "Lines": ("lines", whole),
     "Est. cost": ("cost", dollars),
-    "Per pass": ("costPerPass", dollars),
-    "Pass rate": ("passRate", percent),
+    "Per pass": ("cost_per_pass", dollars),
+    "Pass rate": ("pass_rate", percent),
     "Complexity": ("complexity", lambda value: number(value, 1)),
-    "Judge cost": ("judgeCost", dollars),
-    "pass@{k}": ("passAtK", percent),
-    "pass^{k}": ("passAllK", percent),
+    "Judge cost": ("judge_cost", dollars),
+    "pass@{k}": ("pass_at_k", percent),
+    "pass^{k}": ("pass_all_k", percent),
 }
+MARKED_AS = {"cost_per_pass": "cost", "judge_cost": "judgeCost"}  # in `estimated` and `partial`
 
 
 class FigureCells:
     """Writes the figures of a table's rows, with one precision for the money in a column."""
 
-    def __init__(self, rows: Iterable[Figures], k: int = 0) -> None:
-        self._k, self._columns, all_rows = k, {}, list(rows)
-        for column, (name, show) in FIGURES.items():
-            attribute = to_snake(name)
-            self._columns[column] = name, attribute, alike(show, (getattr(r, attribute) for r in all_rows))
+    def __init__(self, rows: Sequence[Figures], k: int = 0) -> None:
+        self._k = k
+        self._shows = {
+            name: alike(show, (getattr(row, name) for row in rows)) for name, show in FIGURES.values()
+        }
 
     def __call__(self, figures: Figures, *columns: str) -> Row:
-        return {column.format(k=self._k): self._cell(figures, column) for column in columns}
+        return {column.format(k=self._k): self._cell(figures, FIGURES[column][0]) for column in columns}
 
-    def _cell(self, figures: Figures, column: str) -> str | Cell:
-        name, attribute, show = self._columns[column]
-        value, source = getattr(figures, attribute), "cost" if name == "costPerPass" else name
-        text = UNKNOWN if value is None else marked(show(value), source in figures.estimated)
-        known = figures.partial.get(name)
+    def _cell(self, figures: Figures, name: str) -> str | Cell:
+        value, key = getattr(figures, name), MARKED_AS.get(name, name)
+        if value is None:
+            return UNKNOWN
+        text, known = marked(self._shows[name](value), key in figures.estimated), figures.partial.get(key)
         return Cell(text, f"{known} of {figures.runs} runs") if known else text
 
 
@@ -60,22 +59,19 @@ def passed(figures: Figures) -> str:
     return with_unscored(f"{figures.passed}/{figures.runs}", figures)
 
 
-def roles(summary: Summary, variant: VariantSummary) -> str:
-    holds = {
-        "baseline": any(each.baseline == variant.name for each in summary.variants),
-        "choice": summary.decision and summary.decision.variant == variant.name,
-        "new": variant.new,
+def roles(summary: Summary) -> dict[str, str]:
+    """By variant, such as "baseline, choice"."""
+    holders: dict[str, set[str | None]] = {
+        "baseline": {variant.baseline for variant in summary.variants},
+        "choice": {summary.decision.variant if summary.decision else None},
+        "new": {variant.name for variant in summary.variants if variant.new},
     }
-    return ", ".join(role for role, applies in holds.items() if applies)
+    names = (variant.name for variant in summary.variants)
+    return {name: ", ".join(role for role in holders if name in holders[role]) for name in names}
 
 
 def variant_cell(name: str, tag: str = "", **filters: str) -> Cell:
     return Cell(name, tag, address("runs", variant=name, **filters))
-
-
-def on_metric(comparisons: Sequence[Comparison], name: str) -> dict[str, Comparison]:
-    """By variant."""
-    return {found.variant: found for found in comparisons if found.metric == name}
 
 
 def comparison(found: Comparison) -> Row:

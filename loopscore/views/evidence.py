@@ -50,15 +50,16 @@ class Packed:
 
 
 def _step(step: Step, start: datetime | None, limit: int) -> dict[str, Any]:
-    asides = [
-        step.tokens and marked(plural(step.tokens.total, "token"), step.tokens.estimated),
-        step.time and start and f"at {seconds((step.time - start).total_seconds())} s",
-    ]
+    asides = []
+    if step.tokens:
+        asides.append(marked(plural(step.tokens.total, "token"), step.tokens.estimated))
+    if step.time and start:
+        asides.append(f"at {seconds((step.time - start).total_seconds())} s")
     return step.model_dump(include={"kind", "tool", "failed", "subagent"}, exclude_none=True) | {
         "text": "" if step.command else clipped(step.text, limit),
         "command": clipped(step.command or "", limit),
         "output": cut(step.output or "", limit),
-        "aside": " · ".join(each for each in asides if isinstance(each, str)),
+        "aside": " · ".join(asides),
     }
 
 
@@ -66,11 +67,8 @@ def _steps(run: Result, attempt: Attempt, room: int) -> dict[str, Any]:
     """Of a very long conversation, the start and the end."""
     transcript = attempt.transcript
     steps, notes = transcript.steps if transcript else [], []
-    if (
-        steps
-        and run.agent
-        and (steps[-1].kind, steps[-1].text) == ("assistant", run.agent.conversation.answer)
-    ):
+    answer = run.agent.conversation.answer if run.agent else None
+    if steps and steps[-1].kind == "assistant" and steps[-1].text == answer:
         steps = steps[:-1]  # it has a section of its own
     if (skipped := len(steps) - MOST_STEPS) > 0:
         steps = steps[: MOST_STEPS // 2] + steps[-MOST_STEPS // 2 :]
@@ -139,20 +137,8 @@ def _pack(evidence: dict[str, Any]) -> str:
 
 def _id(run: Result, attempt: Attempt, room: Room, edition: str) -> str:
     """An attempt's files are added and never rewritten, so their names say what they hold."""
-    return digest(
-        repr(
-            (
-                edition,
-                room,
-                attempt.key,
-                attempt.name,
-                attempt.files,
-                run.score_hash,
-                run.status,
-                bool(run.tokens),
-            )
-        )
-    )
+    shown_of_the_run = run.score_hash, run.status, bool(run.tokens)
+    return digest(repr((edition, room, attempt.key, attempt.name, attempt.files, shown_of_the_run)))
 
 
 def packed(runs: Sequence[Result], earlier: Mapping[str, str], edition: str) -> dict[str, Packed]:

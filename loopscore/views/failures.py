@@ -25,29 +25,27 @@ def _shortfalls(run: Result) -> Iterator[str]:
     if failed := [f'"{name}"' for name in run.failed_measures if name not in run.rules]:
         missed = [f"missed {line}" for line in run.answer.missed] if run.answer else []
         particulars = listing(run.failed_tests + missed, 3)
-        yield (
-            f"Failed {listing(failed, 3)}: {particulars}." if particulars else f"Failed {listing(failed, 3)}."
-        )
+        yield f"Failed {listing(failed, 3)}" + (f": {particulars}." if particulars else ".")
     if broken := [f'"{name}"' for name in run.failed_measures if name in run.rules]:
         yield f"Broke the required rule {listing(broken, 3)}."
 
 
-def _over_its_limit(agent: AgentRecord, counted_seconds: float, message: str) -> str:
+def _over_its_limit(run: Result, agent: AgentRecord, message: str) -> str:
     """A run that finished can be past a limit that was lowered since."""
     if agent.conversation.status == "timeout":
         return f"Stopped. {message}" if message else f"Stopped at the {agent.limit:g} s limit."
-    if agent.conversation.seconds > counted_seconds:
-        return f"It took {seconds(agent.conversation.seconds)} s, past the {counted_seconds:g} s limit."
-    return "It cost more than maxCostPerRun allows."
+    if run.overspent:
+        return "It cost more than maxCostPerRun allows."
+    return f"It took {seconds(agent.conversation.seconds)} s, past the {run.seconds:g} s limit."
 
 
 def reason(run: Result) -> str:
     """Empty for a run that passed."""
-    message = one_line(run.message or "", 500)
     if run.passed:
         return ""
+    message = one_line(run.message or "", 500)
     if run.status == "timeout" and run.agent:
-        return _over_its_limit(run.agent, run.seconds or 0, message)
+        return _over_its_limit(run, run.agent, message)
     if run.status == "crashed":
         return f"The agent crashed: {message or 'it gave no reason.'}"
     if run.status == "error":

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from loopscore.figures import UNKNOWN, alike, dollars, marked, number, seconds, whole
@@ -55,7 +56,7 @@ def _facets(run: Result, is_hard: bool) -> dict[str, list[str]]:
         "check": [name for name, has_passed in run.check_results.items() if not has_passed],
         "test": run.failed_tests,
         "question": ["hard" if is_hard else "other"] if run.answer else [],
-        "tool": [tool for tool in run.tool_calls or () if "/" in tool],
+        "tool": list(run.mcp_calls),
         "host": run.hosts.reached + run.hosts.refused if run.hosts else [],
     }
 
@@ -81,10 +82,9 @@ def for_the_page(summary: Summary, evidence: Mapping[str, Packed]) -> dict[str, 
         }
 
     rows = list(map(row, runs))
-    values = {f: list(dict.fromkeys(name for r in rows for name in r["facets"].get(f, ()))) for f in FACETS}
     return {
         "runs": rows,
-        "facets": {facet: {"title": title, "values": values[facet]} for facet, title in FACETS.items()},
+        "facets": FACETS,
         "figures": {name: METRICS[name].title for name in FIGURES},
         "agents": {variant.name: variant.agent for variant in summary.variants},
         "baselines": {variant.name: variant.baseline for variant in summary.variants},
@@ -93,14 +93,22 @@ def for_the_page(summary: Summary, evidence: Mapping[str, Packed]) -> dict[str, 
     }
 
 
+@lru_cache(1024)
+def _as_text(text: str) -> str:
+    return FORMULA.sub(r"\1'", one_line(text))
+
+
 def _spreadsheet_cell(value: object) -> object:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float):
-        return f"{value:.8g}"
-    if isinstance(value, list):
-        value = "; ".join(value)
-    return FORMULA.sub(r"\1'", one_line(value)) if isinstance(value, str) else value
+    match value:
+        case bool():
+            return "true" if value else "false"
+        case float():
+            return f"{value:.8g}"
+        case list():
+            return _as_text("; ".join(value))
+        case str():
+            return _as_text(value)
+    return value
 
 
 def _spreadsheet_row(run: Result, rules: Sequence[str]) -> dict[str, object]:
@@ -122,6 +130,6 @@ def _spreadsheet_row(run: Result, rules: Sequence[str]) -> dict[str, object]:
 def as_csv(summary: Summary) -> str:
     text, rules = io.StringIO(), [rule.name for rule in summary.rules]
     rows = [_spreadsheet_row(run, rules) for run in selected(summary)]
-    lines: list[Iterable[object]] = [*rows[:1], *(row.values() for row in rows)]
+    lines: list[Iterable[object]] = [*rows[:1], *(row.values() for row in rows)]  # the first gives the titles
     csv.writer(text).writerows(map(_spreadsheet_cell, line) for line in lines)
     return text.getvalue()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from loopscore.results import wording
 from loopscore.results.models import Decision, Remark, Summary
-from loopscore.views import cells, grids, tables
+from loopscore.views import grids, tables
 from loopscore.views.table import Table
 
 
@@ -24,7 +24,7 @@ class Opening:
 
 def _certainty(summary: Summary, decision: Decision) -> str:
     """Where the baseline stays, what is known of the variant that came closest."""
-    on_overall = cells.on_metric(summary.comparisons, "overall")
+    on_overall = summary.on("overall")
     if not decision.certainty:
         closest = max(
             on_overall.values(), key=lambda each: (each.verdict != "unchanged", each.difference or 0)
@@ -56,10 +56,11 @@ def opening(summary: Summary) -> Opening:
 
 def in_parts(decision: Decision | None) -> tuple[str, str, str]:
     """Its reason as a title, such as "Use x", the grounds, and what it says of the other variants."""
-    found = decision and re.fullmatch(
-        rf"(\w+ {re.escape(decision.variant)}): (.+?\.)(?: (.+))?", decision.reason
-    )
-    return (found[1], found[2][0].upper() + found[2][1:], found[3] or "") if found else ("", "", "")
+    found = decision and re.fullmatch(rf"(\w+ {re.escape(decision.variant)}): (.+?\.)( .+|)", decision.reason)
+    if not found:
+        return "", "", ""
+    title, grounds, others = found.groups()
+    return title, grounds[0].upper() + grounds[1:], others.strip()
 
 
 def _filled(*found: Table) -> list[Table]:
@@ -78,11 +79,15 @@ def findings(summary: Summary) -> list[Table]:
 
 
 def details(summary: Summary) -> list[Table]:
-    makers = (
-        *(tables.variants, tables.verdicts, tables.questions, tables.head_to_head),
-        *(tables.mcp_calls, tables.hosts, tables.tasks),
+    return _filled(
+        tables.variants(summary),
+        tables.verdicts(summary),
+        tables.questions(summary),
+        tables.head_to_head(summary),
+        tables.mcp_calls(summary),
+        tables.hosts(summary),
+        tables.tasks(summary),
     )
-    return _filled(*(make(summary) for make in makers))
 
 
 def footer(summary: Summary) -> str:

@@ -5,11 +5,11 @@ from math import ceil, floor, log10
 from typing import Any
 
 from loopscore.figures import alike, number
-from loopscore.results import wording
 from loopscore.results.metrics import metric
-from loopscore.results.models import Comparison, Summary
+from loopscore.results.models import Comparison, Summary, VariantSummary
 from loopscore.views import cells, tables
-from loopscore.views.table import Row, Table
+
+Point = tuple[float, float]
 
 LABEL_WIDTH, LABEL_HEIGHT = 9, 10  # of a dot's number, on the smallest screen
 
@@ -38,11 +38,11 @@ def _centred(value: float, reach: float) -> float:
 
 def _bar(found: Comparison, reach: float) -> dict[str, Any]:
     """An interval without an end runs off the plot. A withheld verdict has none."""
-    drawn = found.p is not None
+    left = 0 if found.low is None else _centred(found.low, reach)
     return {
         "cells": cells.comparison(found),
         "point": None if found.difference is None else _centred(found.difference, reach),
-        "left": _centred(found.low, reach) if found.low is not None else 0 if drawn else None,
+        "left": None if found.low is None and found.p is None else left,
         "right": 100 if found.high is None else _centred(found.high, reach),
         "open": found.low is None or found.high is None,
     }
@@ -54,7 +54,7 @@ def differences(summary: Summary) -> Iterator[dict[str, Any]]:
     for name in dict.fromkeys(found.metric for found in informative):
         if name == "passRate" and tables.is_overall_the_pass_rate(summary):
             continue
-        shown, described = list(cells.on_metric(informative, name).values()), metric(name)
+        shown, described = [found for found in informative if found.metric == name], metric(name)
         margin = summary.margin if name == "overall" else None
         ends = [abs(end) for found in shown for end in (found.difference, found.low, found.high) if end]
         reach = max([*ends, margin or 0]) or 1
@@ -66,79 +66,48 @@ def differences(summary: Summary) -> Iterator[dict[str, Any]]:
         }
 
 
-def _labelled(dots: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+def _is_free(place: Point, taken: Sequence[Point]) -> bool:
+    x, y = place
+    is_clear = all(abs(x - a) > LABEL_WIDTH - 1 or abs(y - b) > LABEL_HEIGHT - 1 for a, b in taken)
+    return is_clear and 0 <= x <= 100 and 0 <= y <= 100
+
+
+def _labelled(dots: Sequence[Point]) -> list[Point]:
     """A place for each dot's number: on the dot if no other is near, else the nearest that is free."""
-    places: list[tuple[float, float]] = []
+    places: list[Point] = []
     moves = [(x * LABEL_WIDTH, y * LABEL_HEIGHT) for x in range(-5, 6) for y in range(-5, 6)]
     moves.sort(key=lambda move: abs(move[0]) + abs(move[1]))
     for index, (x, y) in enumerate(dots):
         taken = [*places, *dots[:index], *dots[index + 1 :]]
-        inside = ((x + dx, y + dy) for dx, dy in moves if 0 <= x + dx <= 100 and 0 <= y + dy <= 100)
-        free = (
-            (a, b)
-            for a, b in inside
-            if all(abs(a - c) > LABEL_WIDTH - 1 or abs(b - d) > LABEL_HEIGHT - 1 for c, d in taken)
-        )
-        places.append(next(free, (x, y)))
+        nearby = ((x + right, y + up) for right, up in moves)
+        places.append(next((place for place in nearby if _is_free(place, taken)), (x, y)))
     return places
 
 
 def quality_against_cost(summary: Summary) -> dict[str, Any] | None:
     """Against tokens, or else time, only where no variant has a price."""
-    rows = zip(summary.variants, tables.variants(summary).rows, strict=True)
-    scored = [(n, variant, row) for n, (variant, row) in enumerate(rows) if variant.overall is not None]
+    scored = [variant for variant in summary.variants if variant.overall is not None]
     for column, title in (("Est. cost", "cost"), ("Tokens", "tokens"), ("Time (s)", "time")):
-        name, show = cells.FIGURES[column]
-        known = [(n, each, row) for n, each, row in scored if getattr(each, name) is not None]
-        values = [(getattr(each, name), each.overall or 0) for _, each, _ in known]
-        if any(amount for amount, _ in values):
-            across, up = Axis([x for x, _ in values], show), Axis([y for _, y in values], number)
-            dots = [(across.at(x), up.at(y)) for x, y in values]
-            return {
-                "title": title,
-                "column": column,
-                "across": across.ticks,
-                "up": up.ticks,
-                "points": [
-                    {"number": n + 1, "at": dot, "label": label, "cells": row}
-                    for (n, _, row), dot, label in zip(known, dots, _labelled(dots), strict=True)
-                ],
-                "missing": [each.name for _, each, _ in scored if getattr(each, name) is None],
-            }
+        if any(getattr(variant, cells.FIGURES[column][0]) for variant in scored):
+            return _scatter(summary, scored, column, title)
     return None
 
 
-def history(summary: Summary) -> dict[str, Any] | None:
-    """The Overall of today's variants in each past report, evenly spaced."""
-    past = summary.history
-    scores = [{each.name: each.overall for each in entry.variants} for entry in past]
-    lines = {
-        (n + 1, variant.name): [
-            (at, score) for at, each in enumerate(scores) if (score := each.get(variant.name)) is not None
-        ]
-        for n, variant in enumerate(summary.variants)
-    }
-    if len(past) < 2 or not any(lines.values()):
-        return None
-    up, last = Axis([score for line in lines.values() for _, score in line], number), len(past) - 1
-    rows: list[Row] = [
-        {
-            "Date": f"{entry.date:%Y-%m-%d %H:%M}",
-            "Commit": (entry.commit or "")[:7] + (", edited" if entry.commit and entry.dirty else ""),
-            "Choice": entry.decision.variant if entry.decision else "",
-            "Note": "; ".join(
-                f"{each.variant}: {wording.verdict(each.verdict)}" for each in entry.comparisons
-            ),
-        }
-        for entry in reversed(past)
-    ]
+def _scatter(summary: Summary, scored: Sequence[VariantSummary], column: str, title: str) -> dict[str, Any]:
+    name, show = cells.FIGURES[column]
+    known = [variant for variant in scored if getattr(variant, name) is not None]
+    amounts, scores = [getattr(each, name) for each in known], [each.overall or 0 for each in known]
+    across, up, rows = Axis(amounts, show), Axis(scores, number), tables.variants(summary).rows
+    dots = list(zip(map(across.at, amounts), map(up.at, scores), strict=True))
+    places = (summary.variants.index(variant) for variant in known)
     return {
+        "title": title,
+        "column": column,
+        "across": across.ticks,
         "up": up.ticks,
-        "across": [(100 * at / last, f"{past[at].date:%b %d}") for at in sorted({0, last // 2, last})],
-        "lines": [
-            {"number": n, "name": name, "points": [(round(100 * at / last, 2), up.at(y)) for at, y in line]}
-            for (n, name), line in lines.items()
-            if line
+        "points": [
+            {"number": place + 1, "at": dot, "label": label, "cells": rows[place]}
+            for place, dot, label in zip(places, dots, _labelled(dots), strict=True)
         ],
-        "table": Table("Past verdicts", rows, ["Times are UTC."]).trimmed(),
+        "missing": [variant.name for variant in scored if variant not in known],
     }

@@ -27,6 +27,7 @@ class Cell:
     text: str
     tag: str = ""
     link: str = ""
+    anchor: str = ""  # what a link to it says
     good: float | None = None  # a share that colours it from red to green
     bad: float | None = None  # a share that colours it from nothing to red
 

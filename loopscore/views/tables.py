@@ -2,16 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean
 
 from loopscore.figures import ESTIMATED, UNKNOWN, number, percent, signed
-from loopscore.measures.grading import Grade
 from loopscore.results import wording
 from loopscore.results.metrics import metric
 from loopscore.results.models import Comparison, Figures, Summary, VariantSummary
 from loopscore.text import listing, plural
 from loopscore.views import cells
-from loopscore.views.cells import FigureCells, on_metric, variant_cell
+from loopscore.views.cells import FigureCells, variant_cell
 from loopscore.views.table import Cell, Row, Table, address
 
 AMOUNTS = {"Tokens": "tokens", "Est. cost": "cost", "Time (s)": "seconds"}
@@ -31,11 +29,11 @@ def _estimate_legend(summary: Summary) -> list[str]:
 
 def variants(summary: Summary) -> Table:
     judged = ["Judge cost"] if any(variant.judge is not None for variant in summary.variants) else []
-    figures = FigureCells(summary.variants)
+    figures, roles = FigureCells(summary.variants), cells.roles(summary)
     rows: list[Row] = [
         {
             "Agent": variant.agent,
-            "Variant": variant_cell(variant.name, cells.roles(summary, variant)),
+            "Variant": variant_cell(variant.name, roles[variant.name]),
             "Model": variant.model or UNKNOWN,
             **figures(variant, "Overall", "LLM Judge", "Checks", "Time (s)", "Tokens", "Lines", "Est. cost"),
             "Runs": cells.with_unscored(f"{variant.runs:,}", variant),
@@ -44,13 +42,13 @@ def variants(summary: Summary) -> Table:
         for variant in summary.variants
     ]
     sources = {each.name: " and ".join(each.cost_sources) for each in summary.variants if each.cost_sources}
+    legend = ["Figures are means per run."]
     if len(set(sources.values())) > 1:
-        source = "; ".join(f"{source} for {name}" for name, source in sources.items())
-    else:
-        source = next(iter(sources.values()), "")
-    legend = [
-        f"Figures are means per run. Cost source: {source}." if source else "Figures are means per run."
-    ]
+        legend.append(
+            f"Cost source: {'; '.join(f'{source} for {name}' for name, source in sources.items())}."
+        )
+    elif sources:
+        legend.append(f"Cost source: {next(iter(sources.values()))}.")
     return Table("Variants in full", rows, legend + _estimate_legend(summary))
 
 
@@ -60,12 +58,12 @@ def is_overall_the_pass_rate(summary: Summary) -> bool:
 
 def variants_in_brief(summary: Summary) -> Table:
     """What a decision rests on. Where quality has no room to rise, the amounts come first."""
-    table, on_overall = variants(summary), on_metric(summary.comparisons, "overall")
+    table, on_overall = variants(summary), summary.on("overall")
     for variant, row in zip(summary.variants, table.rows, strict=True):
         found = on_overall.get(variant.name)
         row["Verdict"] = wording.verdict(found.verdict) if found else ""
         for column, name in AMOUNTS.items() if summary.ceiling else ():
-            change = on_metric(summary.comparisons, name).get(variant.name)
+            change = summary.on(name).get(variant.name)
             if change and change.relative and change.verdict in ("better", "worse"):
                 row[column] = Cell(str(row[column]), signed(change.relative, percent))
     is_pass_rate = is_overall_the_pass_rate(summary) or all(each.overall is None for each in summary.variants)
@@ -93,9 +91,9 @@ def verdicts(summary: Summary) -> Table:
 
 
 def tasks(summary: Summary) -> Table:
-    on_overall, k = on_metric(summary.comparisons, "overall"), summary.k
+    on_overall, k = summary.on("overall"), summary.k
     repeats = ("pass@{k}", "pass^{k}") if k > 1 else ()
-    shown = FigureCells((each for task in summary.tasks for each in task.variants.values()), k)
+    shown = FigureCells([each for task in summary.tasks for each in task.variants.values()], k)
 
     def row(task: Cell, variant: str, figures: Figures) -> Row:
         estimate = on_overall[variant].tasks.get(task.text) if variant in on_overall else None
@@ -128,7 +126,7 @@ def changed_most(summary: Summary) -> Table:
     by_name = {task.name: task.variants for task in summary.tasks}
     changes = [
         (found, task, estimate)
-        for found in on_metric(summary.comparisons, "overall").values()
+        for found in summary.on("overall").values()
         for task, estimate in found.tasks.items()
         if estimate.difference and len(found.tasks) > 1
     ]
@@ -146,29 +144,13 @@ def changed_most(summary: Summary) -> Table:
     return Table("Tasks that changed most", rows, ["A change on one task is often chance."])
 
 
-def _total(parts: Sequence[Figures]) -> Figures:
-    """Of the figures that the table of questions shows."""
-    counts = {name: sum(getattr(p, name) for p in parts) for name in ("runs", "passed", "errors", "pending")}
-    known = {n: [value for p in parts if (value := getattr(p, n)) is not None] for n in ("tokens", "seconds")}
-    means = {name: fmean(values) if values else None for name, values in known.items()}
-    with_tokens = sum(part.partial.get("tokens", part.runs) for part in parts if part.tokens is not None)
-    rest: dict[str, object] = {
-        "answer": Grade.mean([part.answer for part in parts if part.answer]),
-        "mcp_calls": sum((Counter(part.mcp_calls) for part in parts), Counter[str]()),
-        "estimated": [name for part in parts for name in part.estimated],
-        "partial": {"tokens": with_tokens} if 0 < with_tokens < counts["runs"] else {},
-    }
-    return parts[0].model_copy(update=counts | means | rest)
-
-
 def questions(summary: Summary, *, totals_only: bool = False) -> Table:
     """Hard questions come first, and have a total of their own. Other kinds of task stay out."""
     served = {variant.name for variant in summary.variants if variant.mcp_servers}
-    asked = [task for task in summary.tasks if any(figures.answer for figures in task.variants.values())]
-    hard, easy = [task for task in asked if task.hard], [task for task in asked if not task.hard]
-    shown = FigureCells(())
+    asked = sorted((task for task in summary.tasks if task.is_question), key=lambda task: not task.hard)
+    has_hard, shown = any(task.hard for task in asked), FigureCells(())
 
-    def row(question: Cell, variant: str, figures: Figures, missed: Sequence[str] = ()) -> Row:
+    def row(question: Cell, variant: str, figures: Figures) -> Row:
         answer, calls = figures.answer, listing([f"{tool} ×{n}" for tool, n in figures.mcp_calls.items()])
         shares = {column: getattr(answer, name, None) for column, name in GRADES.items()}
         return {
@@ -178,51 +160,44 @@ def questions(summary: Summary, *, totals_only: bool = False) -> Table:
             **{column: UNKNOWN if share is None else percent(share) for column, share in shares.items()},
             **shown(figures, "Tokens", "Time (s)"),
             "Server's tools": (calls or "none") if variant in served and figures.runs else "",
-            "Missed": listing(missed),
+            "Missed": listing(answer.missed) if answer else "",
         }
 
-    rows = []
-    for task in () if totals_only else (*hard, *easy):
-        for name, figures in task.variants.items():
-            missed = figures.answer.missed if figures.answer else ()
-            rows.append(row(_task_cell(task.name, name, "hard" if task.hard else ""), name, figures, missed))
-    groups = {"Hard questions": hard, "Other questions": easy} if hard else {"Total": asked}
-    for title, group in groups.items() if len(summary.tasks) > 1 or totals_only else ():
-        for name in (variant.name for variant in summary.variants):
-            if parts := [task.variants[name] for task in group if name in task.variants]:
-                link = address("runs", variant=name, question="hard" if group is hard else "other")
-                rows.append(row(Cell(title, link=link), name, _total(parts)))
-    legend = ["A search by name gets a hard question wrong."] if hard else []
+    each_question = [
+        row(_task_cell(task.name, name, "hard" if task.hard else ""), name, figures)
+        for task in asked
+        for name, figures in task.variants.items()
+    ]
+    totals = []
+    for kind, title in (("hard", "Hard questions"), ("other", "Other questions" if has_hard else "Total")):
+        for variant in summary.variants:
+            if total := variant.hard if kind == "hard" else variant.easy:
+                link = address("runs", variant=variant.name, question=kind)
+                totals.append(row(Cell(title, link=link), variant.name, total) | {"Missed": ""})
+    rows = totals if totals_only else each_question + (totals if len(summary.tasks) > 1 else [])
+    legend = ["A search by name gets a hard question wrong."] if has_hard else []
     return Table("Questions", rows, legend).trimmed()
 
 
 def head_to_head(summary: Summary) -> Table:
     rows: list[Row] = []
-    for found in on_metric(summary.comparisons, "overall").values():
-        if len(found.tasks) > 1 and found.verdict != "unchanged":
-            gaps = {task: estimate.difference or 0 for task, estimate in found.tasks.items()}
-            rows.append(
-                {
-                    "Variant": variant_cell(found.variant),
-                    "Baseline": found.baseline,
-                    "Ahead on": listing([task for task, gap in gaps.items() if gap > 0], 20) or "none",
-                    "Behind on": listing([task for task, gap in gaps.items() if gap < 0], 20) or "none",
-                    "Level on": plural(list(gaps.values()).count(0), "task"),
-                }
-            )
+    for found in summary.on("overall").values():
+        if len(found.tasks) < 2 or found.verdict == "unchanged":
+            continue
+        gaps = {task: estimate.difference or 0 for task, estimate in found.tasks.items()}
+        row: Row = {"Variant": variant_cell(found.variant), "Baseline": found.baseline}
+        row["Ahead on"] = listing([task for task, gap in gaps.items() if gap > 0], 20) or "none"
+        row["Behind on"] = listing([task for task, gap in gaps.items() if gap < 0], 20) or "none"
+        row["Level on"] = plural(list(gaps.values()).count(0), "task")
+        rows.append(row)
     return Table("Head to head", rows, ["By mean Overall in these runs. A lead on one task is often chance."])
 
 
 def habits(summary: Summary) -> Table:
-    rows: list[Row] = [
-        {
-            "Task": Cell(
-                each.task, link=address("run", task=each.task, run=each.counterexample, beside=each.example)
-            ),
-            "Habit": each.sentence,
-        }
-        for each in summary.why.contrasts
-    ]
+    rows: list[Row] = []
+    for each in summary.why.contrasts:
+        link = address("run", task=each.task, run=each.counterexample, beside=each.example)
+        rows.append({"Task": Cell(each.task, link=link), "Habit": each.sentence})
     return Table("What the passing runs did", rows, ["A habit that goes with passing need not be its cause."])
 
 
@@ -265,19 +240,18 @@ def hosts(summary: Summary) -> Table:
 
 def scoreboard(summaries: Sequence[Summary]) -> Table:
     rows: list[Row] = []
-    figures = FigureCells(variant for summary in summaries for variant in summary.variants)
+    figures = FigureCells([variant for summary in summaries for variant in summary.variants])
     for summary in summaries:
-        on_overall = on_metric(summary.comparisons, "overall")
-        for variant in summary.variants:
-            found = on_overall.get(variant.name)
-            rows.append(
-                {
-                    "Benchmark": summary.benchmark,
-                    "Variant": variant.name,
-                    "Verdict": wording.verdict(found.verdict) if found else cells.roles(summary, variant),
-                    **figures(variant, "Overall", "Pass rate", "Time (s)", "Tokens", "Est. cost"),
-                    "Runs": cells.with_unscored(f"{variant.runs:,}", variant),
-                }
-            )
+        verdicts = {name: wording.verdict(found.verdict) for name, found in summary.on("overall").items()}
+        rows += [
+            {
+                "Benchmark": summary.benchmark,
+                "Variant": variant.name,
+                "Verdict": verdicts.get(variant.name) or cells.roles(summary)[variant.name],
+                **figures(variant, "Overall", "Pass rate", "Time (s)", "Tokens", "Est. cost"),
+                "Runs": cells.with_unscored(f"{variant.runs:,}", variant),
+            }
+            for variant in summary.variants
+        ]
     legend = {line for summary in summaries for line in _estimate_legend(summary)}
     return Table("Scoreboard", rows, list(legend)).trimmed()

@@ -8,7 +8,7 @@ from functools import partial
 
 import rich.table
 from rich.cells import cell_len
-from rich.console import Console, RenderableType
+from rich.console import Console, JustifyMethod, RenderableType
 from rich.text import Text
 
 from loopscore.boundary import say
@@ -51,8 +51,9 @@ def _text(text: str, style: str = "") -> Text:
 
 
 def _cell(cell: str | Cell, column: str) -> Text:
-    verdict = cell.tag if isinstance(cell, Cell) else cell if column == "Verdict" else ""
-    return _text(str(cell), COLOURS.get(verdict, ""))
+    if isinstance(cell, Cell):
+        return _text(str(cell), COLOURS.get(cell.tag, ""))
+    return _text(cell, COLOURS.get(cell, "") if column == "Verdict" else "")
 
 
 def _fits(table: Table, columns: Sequence[str]) -> bool:
@@ -71,14 +72,17 @@ def _blocks(table: Table, spare: Sequence[str]) -> list[list[str]]:
             kept.append(column)
     columns = [column for column in table.columns if column in kept]
     names = [column for column in columns if column in NAMING_COLUMNS]
-    blocks = [names]
-    for column in (column for column in columns if column not in names):
-        if blocks[-1] != names and not _fits(table, [*blocks[-1], column]):
-            blocks.append(names)
-        blocks[-1] = [*blocks[-1], column]
     if columns == names:
         return []
-    return [columns] if _fits(table, columns) else blocks
+    if _fits(table, columns):
+        return [columns]
+    blocks: list[list[str]] = []
+    for column in (column for column in columns if column not in names):
+        if blocks and _fits(table, [*blocks[-1], column]):
+            blocks[-1].append(column)
+        else:
+            blocks.append([*names, column])
+    return blocks
 
 
 def _narrower(table: Table) -> Table:
@@ -110,11 +114,9 @@ def _table(table: Table, spare: Sequence[str] = (), *, titled: bool = True) -> I
     for index, block in enumerate(_blocks(table, spare)):
         grid = rich.table.Table(box=None, pad_edge=False)
         for column in block:
-            is_name, is_text = column in NAMING_COLUMNS, column in TEXT_COLUMNS
-            heading = _text(column or table.title)
-            grid.add_column(
-                heading, justify="left" if is_text else "right", no_wrap=not is_name, overflow="fold"
-            )
+            side: JustifyMethod = "left" if column in TEXT_COLUMNS else "right"
+            may_fold = column in NAMING_COLUMNS
+            grid.add_column(_text(column or table.title), justify=side, no_wrap=not may_fold, overflow="fold")
         for row in table.rows:
             grid.add_row(*(_cell(row[column], column) for column in block))
         yield from ("", grid) if index else (grid,)
@@ -163,8 +165,10 @@ def _warnings(opening: outline.Opening) -> list[str]:
 def _in_brief(summary: Summary, room: int) -> list[str]:
     opening = outline.opening(summary)
     spare = ["Pass rate", *(c for c in SPARE if c not in tables.AMOUNTS)] if summary.ceiling else SPARE
-    marked_first = sorted(summary.variants, key=lambda variant: not cells.roles(summary, variant))
-    of_table = partial(Excerpt.of_table, spare=spare, variants=[variant.name for variant in marked_first])
+    roles = cells.roles(summary)
+    of_table = partial(
+        Excerpt.of_table, spare=spare, variants=sorted(roles, key=lambda name: not roles[name])
+    )
     said = [
         Excerpt.of_sentences(opening.answer, "bold"),
         Excerpt.of_sentences(opening.certainty),

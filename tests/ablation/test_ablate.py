@@ -1,10 +1,13 @@
 import json
 
 import pytest
+from fake_results import results, run
 from model_server import Say
 from project import BIN
 from real_clis import agent_block, environment, serving
 
+from loopscore.ablation.findings import findings
+from loopscore.ablation.parts import Part
 from loopscore.stats.mixes import mixes
 from loopscore.text import fingerprint
 
@@ -34,6 +37,7 @@ def ablated(project):
         {"type": "shell", "command": "test -f out.txt"},
         {"type": "rule", "name": "tidies", "said": "tidied"},
         {"type": "rule", "name": "is polite", "said": "rude", "never": True, "part": "Manners"},
+        {"type": "rule", "name": "is never known", "ran": "pytest"},
     ]
     project.benchmark(
         QUERY,
@@ -122,3 +126,12 @@ def test_a_real_cli_sends_the_model_just_the_parts_of_its_mix(project):
         project.cli("ablate", "b", "--runs", "2")
     dealt = {tuple(mix) for mix in mixes(f"{fingerprint([])} 1", len(words), 2)}
     assert len(dealt) == 2 and seen - {(False,) * 5} == dealt - {(False,) * 5}
+
+
+def test_a_part_that_lowers_overall_is_said_to():
+    dealt = mixes("seed", 2, 48)
+    runs = [(run("a", "t", n, float(not mix[0])), mix) for n, mix in enumerate(dealt, 1)]
+    parts = [Part(name, "section", 1, name) for name in ("Harmful", "Idle")]
+    harmful, idle = findings(results([each for each, _ in runs]), parts, runs, 0.1)
+    assert (harmful.advice, harmful.reason[:24]) == ("unknown", "Overall is lower with it")
+    assert idle.reason.endswith("raise --runs")

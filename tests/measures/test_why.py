@@ -123,3 +123,11 @@ def test_a_download_of_the_tasks_package_is_flagged_and_a_transcript_is_read_onc
     monkeypatch.setenv("STARTS", project.env["STARTS"])
     monkeypatch.delattr(Attempt, "transcript")
     assert [run.flags for run in api.explained(project.folder / "b.bench.yaml")] == [["fetched-source"], []]
+
+
+def test_the_last_of_many_changed_files_counts_like_the_first(project):
+    check = {"type": "shell", "command": "false", "setup": {"files": {"tests/test_x.py": ""}}}
+    query = "for n in $(seq 100); do echo > a$n.py; done; mkdir tests; echo > tests/test_x.py"
+    project.benchmark(query, measure=[check], options={"runCount": 1})
+    project.run()
+    assert project.column("causes") == [["edited-tests", "failed-tests"]]

@@ -47,3 +47,17 @@ def test_there_is_no_decision_while_overall_is_withheld_or_nothing_is_compared()
 def test_cost_per_pass_is_unknown_where_nothing_passed():
     summary = summarize(results(side("a", 0) + side("b", 15)))
     assert [each.cost_per_pass for each in summary.variants] == [None, pytest.approx(0.48)]
+
+
+@pytest.mark.parametrize(
+    ("small", "objection"),
+    [
+        (side("small", 27), "small is equivalent to big, but not shown to be cheaper."),
+        (
+            side("small", 26, 12_000, 29) + runs("small", [1], first=30, cost=None),
+            "small is equivalent to big and cheaper, but some of its runs have no counted cost.",
+        ),
+    ],
+)
+def test_a_variant_that_is_as_good_is_told_what_it_lacks(small, objection):
+    assert decided(side("big", 27), small, margin=0.4).reason.endswith(objection)

@@ -12,6 +12,7 @@ from releases import Release
 from scipy import stats
 
 from loopscore.measures.base import RuleInfo
+from loopscore.records import Measurement, Scored, Tokens, Usage
 from loopscore.results.gate import gate_fails
 from loopscore.results.rows import TaskInfo
 from loopscore.results.summary import summarize
@@ -355,3 +356,23 @@ def test_the_simulation_runs(tmp_path):
     script = ROOT / "measurements" / "verdicts.py"
     done = subprocess.run([sys.executable, script, "1"], capture_output=True, text=True)
     assert (done.stderr, done.stdout.count("\n|---")) == ("", 8)
+
+
+def test_the_interval_for_similar_tasks_covers_the_missing_runs_too():
+    outcomes = {"a": [0, 1] * 4, "b": [0, 1] * 3 + [1, "error"]}
+    found = compare(results([r for v, own in outcomes.items() for t in "xyz" for r in runs(v, own, t)]))[0]
+    assert found.verdict == "inconclusive"
+    assert (found.similar_low, found.similar_high) == (found.low, found.high)
+
+
+@pytest.mark.parametrize(("judge_cost", "price"), [(0.5, 0.51), (None, None)])
+def test_a_judge_without_a_price_is_not_counted_as_free(judge_cost, price):
+    asked = Measurement(type="judge", usage=Usage(tokens=Tokens(input=9)))
+    judged = {"measures": [Scored(name="j", hash="j", value=1, passed=True, result=asked)]}
+    all_runs = runs("a", [0, 0, 1], **judged) + runs("b", [0, 1, 1], **judged)
+    for each in all_runs:
+        each.judge_cost = judge_cost
+    found = compare(results(all_runs))[0]
+    assert found.more_dollars == (price and pytest.approx(price * found.more_runs))
+    all_runs[0].stale = ["a server"]
+    assert compare(results(all_runs))[0].reason.endswith("about $0.51" if price else "an unknown cost")

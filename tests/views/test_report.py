@@ -15,13 +15,16 @@ from project import Project
 
 from loopscore.figures import alike, dollars, number, percent
 from loopscore.measures.answer import AnswerMeasure
+from loopscore.measures.base import RuleInfo
 from loopscore.measures.grading import Grade
 from loopscore.records import Scored
 from loopscore.results import wording
+from loopscore.results.history import with_latest
 from loopscore.results.models import Summary, read_summary
 from loopscore.results.rows import Spend
 from loopscore.results.summary import summarize
 from loopscore.text import one_line, printable
+from loopscore.views import history
 from loopscore.views.files import write_reports
 from loopscore.views.listed import as_csv
 from loopscore.views.templating import markdown, render
@@ -328,3 +331,39 @@ def test_the_scoreboard_survives_a_damaged_summary(reported, tmp_path, tmp_path_
         ["demo", "b", "better", "1.00"],
     ]
     assert "summary.json is not a readable summary" in complaint
+
+
+def test_a_cause_or_test_that_a_variant_could_not_show_is_unknown_and_not_zero(reported):
+    seen = {"habits": {"ran": []}, "causes": ["never-tested"], "failed_tests": ["test_x"]}
+    all_runs = runs("seen", [0], "x", **seen) + runs("unseen", [0], "y") + runs("passes", [1], "x")
+    text = reported(all_runs)["summary.md"]
+    assert "| never ran the tests | 1 | – | 0 |" in text and "| test_x (x) | 1 | – | 0 |" in text
+
+
+def test_a_rule_without_a_rate_or_a_required_one_without_a_verdict_says_why():
+    def side(name, kept):
+        return [run(name, "t", n, 1, rules={"blind": None, "vital": each}) for n, each in enumerate(kept, 1)]
+
+    data = results(side("a", [True] * 8) + side("b", [True] + [None] * 7))
+    data.rules = [RuleInfo(name="blind"), RuleInfo(name="vital", required=True)]
+    withheld, _, blind = summarize(data).notes
+    assert withheld == 'b: the verdict on the rule "vital" is withheld: 7 unknown figures could change it.'
+    assert blind.startswith('b: no run shows whether it kept the rule "blind". A command')
+
+
+def test_a_run_that_was_stopped_for_its_cost_is_not_said_to_have_timed_out():
+    slow, dear = runs("a", [0, 0], status="timeout")
+    dear.agent.conversation.overspent = True
+    notes = summarize(results([slow, dear])).notes
+    assert notes == ["a: 1 run timed out, on main.", "a: 1 run cost more than maxCostPerRun, on main."]
+
+
+def test_a_colour_code_that_is_left_open_swallows_no_markup(reported):
+    page = reported(runs("a", [1], tool_calls={"index/find\x1b[": 1}))["report.html"]
+    assert "index/find\ufffd[</td>" in page
+
+
+def test_the_history_marks_a_cost_that_is_estimated_or_of_some_runs(tmp_path):
+    data = results(runs("a", [1, 1], estimated=True) + runs("a", [1], first=3, cost=None), tmp_path)
+    (row,) = history.table(with_latest(data.store, summarize(data), tmp_path)).rows
+    assert str(row["Cost"]) == "≈$0.010 (2 of 3 runs)"

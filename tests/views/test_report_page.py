@@ -104,7 +104,7 @@ def test_an_interval_is_drawn_on_the_side_of_its_verdict(tab, tmp_path):
     assert tab.evaluate(ends) == [[1, 1], [-1, -1]]
 
 
-def test_the_history_is_plotted_oldest_first(tab, tmp_path):
+def test_the_history_is_plotted_oldest_first_and_a_dot_leads_to_its_verdict(tab, tmp_path):
     past = []
     for outcomes in ([0, 0], [0, 1], [1, 1]):
         summary = summarize(data := results(runs("a", outcomes), tmp_path))
@@ -116,6 +116,10 @@ def test_the_history_is_plotted_oldest_first(tab, tmp_path):
     dots = """[...document.querySelectorAll('#history circle')].map(
         dot => [dot.cx, dot.cy].map(at => at.baseVal.valueInSpecifiedUnits))"""
     assert tab.evaluate(dots) == [[0, 100], [50, 50], [100, 0]]
+    tab.evaluate("document.querySelectorAll('#history svg a')[1].dispatchEvent(new MouseEvent('click'))")
+    (row,) = tab.texts("tr:has(:target)")
+    assert f"{past[1].date:%Y-%m-%d}" in row and "50%" in row
+    tab.wait_for("document.querySelector(':target').getBoundingClientRect().bottom < innerHeight")
 
 
 def test_markup_stays_text_and_nothing_is_fetched(tab, tmp_path):

@@ -9,25 +9,13 @@ from pathlib import Path
 from loopscore import __version__
 from loopscore.results.models import Summary
 from loopscore.text import printable
-from loopscore.views import cells, evidence, grids, listed, plots
-from loopscore.views.table import SUBJECT, Cell, address
+from loopscore.views import cells, evidence, grids, history, listed, plots
 from loopscore.views.templating import render
 
 HERE = Path(__file__).parent
 STYLES = ("base", "summary", "viewer")
-# Each comes after those that it imports.
-MODULES = (
-    "libraries",
-    "address",
-    "evidence",
-    "choosing",
-    "text",
-    "list",
-    "sections",
-    "run",
-    "tables",
-    "main",
-)
+# Of the script's modules: each comes after those that it imports.
+ORDER = ("libraries", "address", "evidence", "choosing", "text", "list", "sections", "run", "tables", "main")
 IMPORT_OR_EXPORT = re.compile(r"^import [^;]+;\n|^export ", re.MULTILINE)
 EVIDENCE = '<script type="text/plain" id="'
 MOST_ROWS = 500  # of one table
@@ -39,7 +27,7 @@ def _joined(*names: str) -> str:
 
 def _scripts() -> list[str]:
     """A page that is one file cannot import, so its modules share one scope."""
-    own = IMPORT_OR_EXPORT.sub("", _joined(*(f"script/{name}.js" for name in MODULES)))
+    own = IMPORT_OR_EXPORT.sub("", _joined(*(f"script/{name}.js" for name in ORDER)))
     libraries = _joined("vendor/notice.js", "vendor/htm-preact.js", "vendor/marked.js")
     return [libraries, f'"use strict";\n{{\n{own}}}']
 
@@ -62,12 +50,12 @@ def page(summary: Summary, earlier: Path) -> str:
     html = render(
         "report.html",
         summary,
-        grids=grids,
-        plots=plots,
-        cells=cells,
-        address=address,
-        Cell=Cell,
-        SUBJECT=SUBJECT,
+        roles=cells.roles(summary),
+        passes=grids.passes(summary),
+        panels=list(plots.differences(summary)),
+        scatter=plots.quality_against_cost(summary),
+        history=history.plot(summary),
+        past=history.table(summary.history),
         most_rows=MOST_ROWS,
         run_count=len(runs),
         style=_joined(*(f"style/{name}.css" for name in STYLES)),
@@ -76,10 +64,7 @@ def page(summary: Summary, earlier: Path) -> str:
     rows = json.dumps(listed.for_the_page(summary, packed), ensure_ascii=False, separators=(",", ":"))
     rows = printable(rows).replace("<", "\\u003c")
     data = {each.id: each.data for each in packed.values()}
-    return "".join(
-        [
-            f'{html}<script type="application/json" id="runs">{rows}</script>\n',
-            *(f"<script>{script}</script>\n" for script in scripts),
-            *(f'{EVIDENCE}{id}">{text}</script>\n' for id, text in data.items()),
-        ]
-    )
+    parts = [html, f'<script type="application/json" id="runs">{rows}</script>\n']
+    parts += [f"<script>{script}</script>\n" for script in scripts]
+    parts += [f'{EVIDENCE}{id}">{text}</script>\n' for id, text in data.items()]
+    return "".join(parts)

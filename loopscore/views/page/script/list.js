@@ -18,14 +18,14 @@ export function Labels({ run }) {
 }
 
 function Filter({ facet, choices, choose }) {
-  const { title, values } = page.facets[facet];
   const chosen = choices[facet] ?? "";
-  if (!values.length && !chosen) return null;
+  const names = [...new Set([...page.runs.flatMap((run) => run.facets[facet] ?? []), chosen])].filter(Boolean);
+  if (!names.length) return null;
   return html`<label class=${chosen && "chosen"}>
-    ${title}
+    ${page.facets[facet]}
     <select name=${facet} value=${chosen} onChange=${({ target }) => choose({ [facet]: target.value })}>
       <option value="">Any</option>
-      ${[...new Set([...values, chosen])].filter(Boolean).map((name) => html`<option value=${name}>${name}</option>`)}
+      ${names.map((name) => html`<option value=${name}>${name}</option>`)}
     </select>
   </label>`;
 }

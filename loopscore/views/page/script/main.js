@@ -19,7 +19,13 @@ function Viewer() {
   const unread = useUnreadRuns(page.runs, Boolean(choices.search));
   useLayoutEffect(() => {
     document.body.dataset.view = View ? view : "summary";
-    scrollTo(0, scrolledTo.get(location.hash) ?? 0);
+    const pastVerdict = view.startsWith("past-") && document.getElementById(view);
+    if (pastVerdict) {
+      pastVerdict.closest("details").open = true;
+      pastVerdict.scrollIntoView({ block: "center" });
+    } else {
+      scrollTo(0, scrolledTo.get(location.hash) ?? 0);
+    }
   }, [view, choices.run]);
   return View && html`<${View} runs=${chosenRuns(choices)} choices=${choices} unread=${unread} />`;
 }
