@@ -102,7 +102,7 @@ runs:
         key: ${{ steps.job.outputs.own }}.${{ steps.job.outputs.attempt }}
         restore-keys: |
           ${{ steps.job.outputs.own }}.
-          ${{ steps.job.outputs.any-own }}
+          ${{ steps.job.outputs.any_own }}
 
     - name: Restore the merged shards' results
       if: steps.job.outputs.whole != steps.job.outputs.own
@@ -120,7 +120,7 @@ runs:
         key: ${{ steps.job.outputs.base }}.${{ steps.job.outputs.attempt }}
         restore-keys: |
           ${{ steps.job.outputs.base }}.
-          ${{ steps.job.outputs.any-base }}
+          ${{ steps.job.outputs.any_base }}
 
     - name: Download the results of this workflow run
       if: inputs.shard == 'merge' || github.run_attempt != '1'

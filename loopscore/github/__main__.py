@@ -6,15 +6,16 @@ import shutil
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
-from loopscore.api import load
 from loopscore.boundary import guarded
 from loopscore.errors import BadInput
 from loopscore.github import checkout, comments, running, workflow
 from loopscore.github.api import Api
 from loopscore.github.job import ActionInputs, ActionJob
+from loopscore.github.naming import names_for
 from loopscore.github.stores import Stores
-from loopscore.results.models import read_summary
+from loopscore.results.models import Summary, read_summary
 from loopscore.results.summary import WEAKEST_FIRST
 from loopscore.spec.discovery import name_of
 from loopscore.store import SUMMARY
@@ -40,7 +41,11 @@ def prepare() -> None:
     job.folder.mkdir()
     job.save()
     workflow.set_outputs(
-        Stores(job).names() | {"attempt": job.attempt, "subject": job.subject, "reports": str(job.reports)}
+        **names_for(job)._asdict(),
+        attempt=job.attempt,
+        subject=job.subject,
+        archives=str(job.archives),
+        reports=str(job.reports),
     )
 
 
@@ -58,31 +63,31 @@ def pack() -> None:
 
 def publish() -> int:
     job = ActionJob.load()
-    paths = {file: job.reports / name_of(file) / SUMMARY for file in job.files}
-    found = {file: read_summary(path) for file, path in paths.items() if path.exists()}
-    complete = len(found) == len(job.files)
-    verdicts = [summary.verdict for summary in found.values()] + ([] if complete else ["withheld"])
-    costs = [dollars for summary in found.values() if (dollars := running.cost(summary)) is not None]
-    stores = (benchmark.results for benchmark in map(load, found))
+    summaries = {name: _summary_in(job.reports / name) for name in map(name_of, job.files)}
+    verdicts = [summary.verdict if summary else "withheld" for summary in summaries.values()]
+    costs = [running.cost(summary) if summary else None for summary in summaries.values()]
+    reported = (benchmark for benchmark in job.benchmarks() if summaries[benchmark.name])
     workflow.set_outputs(
-        {
-            "verdict": "" if job.inputs.part else min(verdicts, key=(*WEAKEST_FIRST, "new", "none").index),
-            "cost": f"{sum(costs):.6f}".rstrip("0").rstrip(".") if len(costs) == len(job.files) else "",
-            "summary": "\n".join(str(store / SUMMARY) for store in stores),
-        }
+        verdict="" if job.inputs.part else min(verdicts, key=(*WEAKEST_FIRST, "new", "none").index),
+        cost="" if None in costs else f"{sum(filter(None, costs)):.6f}".rstrip("0").rstrip("."),
+        summary="\n".join(str(benchmark.results / SUMMARY) for benchmark in reported),
     )
     if job.inputs.part:
         return 0
-    summaries = {name_of(file): found.get(file) for file in job.files}
     bodies = comments.summarize_job(summaries, os.environ.get("LOOPSCORE_REPORT_URL"))
     return comments.post(bodies) if job.inputs.comment else 0
+
+
+def _summary_in(folder: Path) -> Summary | None:
+    return read_summary(folder / SUMMARY) if (folder / SUMMARY).exists() else None
 
 
 if __name__ == "__main__":
     # The path that install.sh gave this Python would lead an agent's own Python to the wrong library.
     if (libraries := os.environ.pop("LOOPSCORE_LIBRARY_PATH", None)) is not None:
         del os.environ["LD_LIBRARY_PATH"]
-        os.environ |= {"LD_LIBRARY_PATH": libraries} if libraries else {}
+        if libraries:
+            os.environ["LD_LIBRARY_PATH"] = libraries
     steps: dict[str, Callable[[], int | None]] = {
         step.__name__: step for step in (prepare, restore, run, pack, publish)
     }

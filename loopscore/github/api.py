@@ -63,9 +63,12 @@ class Api:
             time.sleep(wait)
         if response.ok:
             return response
-        status = response.status_code
-        kind = Unavailable if status >= 500 else Forbidden if status == 403 and wait is None else ApiError
-        raise kind(f"{method} {url} answered {status}: {one_line(response.text, 200)}")
+        message = f"{method} {url} answered {response.status_code}: {one_line(response.text, 200)}"
+        if response.status_code >= 500:
+            raise Unavailable(message)
+        if response.status_code == 403 and wait is None:
+            raise Forbidden(message)
+        raise ApiError(message)
 
     def pages(self, url: str, **params: str) -> Iterator[Any]:
         response = self.request("GET", url, params={**params, "per_page": "100"})

@@ -21,11 +21,12 @@ def against(given: str | None, token: str) -> str | None:
         return None
     repository = Repository.at(".", Path.cwd())
     ref = given or _base(pull_request["base"]["sha"], pull_request["head"]["sha"])
-    if not repository.object_id(f"{ref}^{{commit}}"):
+    is_known = repository.object_id(f"{ref}^{{commit}}")
+    if given and is_known:
+        return given
+    if not is_known:
         _fetch(ref, token)
         ref = "FETCH_HEAD"
-    elif given:
-        return given
     return git("rev-parse", "--short", f"{ref}^{{commit}}").decode().strip()
 
 

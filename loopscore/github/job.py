@@ -1,5 +1,6 @@
 """The Action's inputs, and what one of its steps hands to the next."""
 
+import contextlib
 import glob
 import re
 from pathlib import Path
@@ -7,9 +8,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from loopscore.api import load
 from loopscore.errors import BadInput
 from loopscore.github import workflow
 from loopscore.plan.choices import Shard
+from loopscore.spec.benchmark import Benchmark
 from loopscore.spec.discovery import find, is_benchmark, name_of
 from loopscore.spec.models import SandboxMode
 from loopscore.text import digest
@@ -83,6 +86,14 @@ class ActionJob(BaseModel):
     def save(self) -> None:
         (self.folder / "job.json").write_text(self.model_dump_json())
 
+    def benchmarks(self) -> list[Benchmark]:
+        """Those that can be read. The step that runs them says what is wrong with the others."""
+        found = []
+        for file in self.files:
+            with contextlib.suppress(BadInput):
+                found.append(load(file))
+        return found
+
     @property
     def subject(self) -> str:
         """Tells this use of the Action from others in the repository. Its shards have the same."""
@@ -92,6 +103,10 @@ class ActionJob(BaseModel):
     def invocation(self) -> str:
         """Shards and the job that merges them count as one invocation."""
         return f"{self.subject}.{self.attempt}"
+
+    @property
+    def archives(self) -> Path:
+        return self.folder / "archives"
 
     @property
     def reports(self) -> Path:

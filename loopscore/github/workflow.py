@@ -71,7 +71,7 @@ def ignoring_commands() -> Iterator[None]:
         print(f"\n::{resume}::", flush=True)
 
 
-def set_outputs(outputs: dict[str, str]) -> None:
+def set_outputs(**outputs: str) -> None:
     end = secrets.token_hex()
     _append("GITHUB_OUTPUT", "".join(f"{name}<<{end}\n{value}\n{end}\n" for name, value in outputs.items()))
 
