@@ -54,32 +54,39 @@ def _completed(
 ) -> dict[str, Any]:
     """With what its file gives every task, less what the including file gives it anyway."""
     own = moved(_layer(task))
-    shared, given = moved(_layer(origin.variant_defaults)), _layer(host.variant_defaults)
-    for key, lines in shared["commands"].items():
-        own["commands"][key] += [line for line in lines if line not in given["commands"][key]]
-    setup = own["setup"]
-    removals = [glob for glob in shared["setup"]["remove"] if glob not in given["setup"]["remove"]]
-    if removals and (setup["copy"] or setup["files"]):
-        # A task's removals come before its copies, so these would no longer reach what it lays down.
-        raise BadInput(f'copy "variantDefaults.setup.remove" into this file; the task "{task.name}" needs it')
-    setup["remove"] += removals
-    for key, other in (("copy", "files"), ("files", "copy")):
-        for place, source in shared["setup"][key].items():
-            if given["setup"][key].get(place) != source:
-                setup[key][place] = source
-                setup[other].pop(place, None)
+    _add_defaults(own, moved(_layer(origin.variant_defaults)), _layer(host.variant_defaults))
     layers = (host.variant_defaults, *host.variants)
-    for key, field in (("query", "query"), ("followUps", "follow_ups")):
-        if not any(getattr(layer, field) for layer in layers):
-            own[key] = [*getattr(origin.variant_defaults, field), *getattr(task, field)]
+    if not any(layer.query for layer in layers):
+        own["query"] = [*origin.variant_defaults.query, *task.query]
+    if not any(layer.follow_ups for layer in layers):
+        own["followUps"] = [*origin.variant_defaults.follow_ups, *task.follow_ups]
     measures = (moved(_written(measure)) for measure in origin.measure)
     already = list(map(_written, host.measure))
     own["measure"] = [each for each in measures if each not in already] + own.get("measure", [])
     options, overridden = _written(origin.options), _written(host.options)
     inherited = {key: options[key] for key in OPTIONS_OF_A_TASK if key in options.keys() - overridden.keys()}
+    if "hosts" in inherited:  # a task's are added to its file's
+        own["hosts"] = [*inherited["hosts"], *task.hosts]
     if origin.environment and not host.environment:
         inherited["environment"] = moved(_written(origin.environment))
     return inherited | {key: value for key, value in own.items() if value is not None}
+
+
+def _add_defaults(task: dict[str, Any], theirs: dict[str, Any], ours: dict[str, Any]) -> None:
+    """The set-up and commands of the included file's `variantDefaults` that the including file's lack."""
+    for key, lines in theirs["commands"].items():
+        task["commands"][key] += [line for line in lines if line not in ours["commands"][key]]
+    setup = task["setup"]
+    removals = [glob for glob in theirs["setup"]["remove"] if glob not in ours["setup"]["remove"]]
+    if removals and (setup["copy"] or setup["files"]):
+        # A task's removals come before its copies, so these would no longer reach what it lays down.
+        raise BadInput(f'copy "variantDefaults.setup.remove" into this file; "{task["name"]}" needs it')
+    setup["remove"] += removals
+    for key, other in (("copy", "files"), ("files", "copy")):
+        for place, source in theirs["setup"][key].items():
+            if ours["setup"][key].get(place) != source:
+                setup[key][place] = source
+                setup[other].pop(place, None)
 
 
 def _written(section: Section) -> dict[str, Any]:

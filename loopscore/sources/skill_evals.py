@@ -109,7 +109,7 @@ class EvalsFile:
     @property
     def skill_name(self) -> str | None:
         name = self._top.get("skill_name")
-        return name if isinstance(name, str) else None
+        return one_line(name) if isinstance(name, str) else None
 
     @property
     def holds_triggers(self) -> bool:
@@ -123,7 +123,7 @@ class EvalsFile:
         for _, number, trigger in self._read(Trigger, asker):
             rule = {"type": "rule", "name": RULE_NAMES[trigger.should_trigger], "opened": skill}
             yield {
-                "name": f"{skill}-trigger-{number}",
+                "name": f"{skill}-{self.path.stem}-{number}",
                 "query": trigger.query,
                 "measure": [rule | {"never": not trigger.should_trigger, "required": required}],
             }
@@ -181,9 +181,7 @@ class EvalsFile:
             return max(likeliest).name
         if name := self.root.name if (self.root / SKILL).is_file() else self.skill_name:
             return name
-        raise self.document.error_at(
-            (), 'which skill is this for? Put it inside the skill, or give "skill_name"'
-        )
+        raise self.document.error_at((), 'which skill is this for? Put it in the skill, or give "skill_name"')
 
     def _inputs(self, each: Eval, place: Place) -> Iterator[tuple[str, Path]]:
         """Where each goes in the workspace, and where it is."""
@@ -211,13 +209,11 @@ class EvalsFile:
     def _may_be_given(self, path: Path, prompt: str, written: str) -> bool:
         """The baseline would get the skill through its files, and both variants the answers."""
         real = path.resolve()
-        skills = (up for up in (real, *real.parents) if (up / SKILL).is_file())
-        nearest = next(skills, None)
-        # A skill that lies among the evals is some task's material.
-        under_test = nearest and not is_inside(nearest, self.withheld[0])
+        skill = next((up for up in (real, *real.parents) if (up / SKILL).is_file()), None)
         if is_inside(self.path, real):
             reason = "it holds the evals"
-        elif nearest and under_test and _is_of_skill(real, nearest):
+        # A skill that lies among the evals is some task's material.
+        elif skill and not is_inside(skill, self.withheld[0]) and _is_of_skill(real, skill):
             reason = "it is part of the skill"
         elif _is_answer(path, self.root, prompt):
             reason = "it looks like an answer, and the prompt does not name it"

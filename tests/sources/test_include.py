@@ -57,6 +57,17 @@ def test_the_including_file_has_the_last_word(project):
     assert (task.query, task.commands.prepare, task.timeout) == ([], ["install"], None)
 
 
+def test_a_task_with_hosts_of_its_own_keeps_those_of_its_file(project):
+    put(
+        project,
+        "a.yaml",
+        options={"hosts": "db.test"},
+        tasks=[{"name": "t", "query": "Go.", "hosts": "b.test"}],
+    )
+    host = {"variants": [{"name": "v", "agent": SHELL}], "tasks": [{"include": "a.yaml"}]}
+    assert api.load(host, folder=project.folder).tasks[0].hosts == ["db.test", "b.test"]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
