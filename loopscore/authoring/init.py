@@ -4,14 +4,14 @@ import contextlib
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import yaml
 
 from loopscore import api
 from loopscore.authoring.workflow import workflow_for
-from loopscore.authoring.writing import rendered
+from loopscore.authoring.writing import HERE, rendered
 from loopscore.errors import BadInput
 from loopscore.plan.case import KINDS
 from loopscore.sources.skill_evals import EVALS, SKILL, EvalsFile, evals_of
@@ -19,7 +19,6 @@ from loopscore.spec.discovery import FOLDER, benchmark_files, name_of
 from loopscore.spec.models import Agent
 from loopscore.spec.schema import schema
 
-HERE = Path(__file__).parent
 DEMO, MORE_EXAMPLES = ("demo*",), ("caveman-skill.*", "opencode.*", "examples")
 EXAMPLE_NAMES = ("demo", "caveman-skill", "opencode")
 DEFAULT_AGENT = "copilot"
@@ -32,76 +31,84 @@ IF_KEPT = {
 
 
 def initialize(*, agent: str | None, model: str | None, skill: Path | None, examples: bool) -> Iterator[str]:
-    """In the working directory."""
-    own = [file for file in benchmark_files() if name_of(file) not in EXAMPLE_NAMES]
-    for_skill = dict(_skill_benchmarks(skill, agent or DEFAULT_AGENT, model)) if skill else {}
-    has_demo = examples or not (agent or skill or own)
-    files = for_skill | dict(_starter_files(has_demo, examples))
-    if not has_demo:  # or a bare `doit run` would ask for it
-        files["dodo.py"] = files["dodo.py"].replace(b'["demo"]', b"[]")
-    yield from (_write(name, content) for name, content in files.items())
-    guarded = (
-        [*for_skill][:1] or list(map(str, own)) or [f"{FOLDER}/{'demo' if has_demo else '*'}.bench.yaml"]
-    )
-    yield _write(WORKFLOW, workflow_for(guarded, Agent.model_validate({"type": agent, "model": model})))
+    """In the working directory. Yields what to tell the user."""
+    files = dict(_skill_benchmarks(skill, agent or DEFAULT_AGENT, model)) if skill else {}
+    own = list(files)[:1] or [str(file) for file in benchmark_files() if name_of(file) not in EXAMPLE_NAMES]
+    has_demo = examples or not (agent or own)
+    files |= _files_under(HERE / "starter", ["*"], "")
+    if has_demo:
+        # A wheel carries the examples inside the package; a checkout has them at its top.
+        folder = next(each for each in (HERE / FOLDER, HERE.parents[1] / FOLDER) if each.is_dir())
+        files |= _files_under(folder, DEMO + MORE_EXAMPLES if examples else DEMO, f"{FOLDER}/")
+    else:  # or a bare `doit run` would ask for it
+        files["dodo.py"] = files["dodo.py"].replace('["demo"]', "[]")
+    files[f"{FOLDER}/bench.schema.json"] = schema(KINDS)
+    yield from (_write(name, text) for name, text in files.items())
+
+    guarded = own or [f"{FOLDER}/{'demo' if has_demo else '*'}.bench.yaml"]
+    workflow, secrets = workflow_for(guarded, Agent.model_validate({"type": agent, "model": model}))
+    to_do = ["replace OWNER/loopscore@REF in it", *(f"add the secret {name}" for name in secrets)]
+    yield _write(WORKFLOW, workflow, f"; before you push it, {' and '.join(to_do)}")
     yield from _add_ignore_rules(Path(".gitignore"))
-    if for_skill or own:
-        yield f"\nNext: loopscore plan {shlex.quote(name_of(Path(guarded[0])))}"
+
+    if own:
+        yield f"\nNext: loopscore plan {shlex.quote(name_of(Path(own[0])))}"
     elif has_demo:
         yield "\nNext: `doit run` runs the demo, which needs no key."
     else:
-        mine = f'loopscore mine . --agent {agent} --test "COMMAND" -o {FOLDER}/history.bench.yaml'
-        yield f"\nNext: write a benchmark in {FOLDER}/, or have one made from your history: {mine}"
+        chosen = shlex.join(["--agent", str(agent), *(["--model", model] if model else [])])
+        yield f"\nNext: write a benchmark in {FOLDER}/, or have one made from your history:"
+        yield f'  loopscore mine . {chosen} --test "COMMAND" -o {FOLDER}/history.bench.yaml'
 
 
-def _write(name: str, content: bytes) -> str:
+def _write(name: str, text: str, if_written: str = "") -> str:
     path = Path(name)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("xb") as file:
-            file.write(content)
+            file.write(text.encode())
     except (FileExistsError, NotADirectoryError):
-        same = path.is_file() and path.read_bytes() == content
-        return f"kept  {name}" + ("" if same else IF_KEPT.get(name, ""))
-    return f"wrote {name}"
+        is_same = path.is_file() and path.read_bytes() == text.encode()
+        return f"kept  {name}" + ("" if is_same else IF_KEPT.get(name, ""))
+    return f"wrote {name}{if_written}"
 
 
-def _starter_files(has_demo: bool, more_examples: bool) -> Iterator[tuple[str, bytes]]:
-    # A wheel carries the examples inside the package; a checkout has them at its top.
-    examples = next(folder for folder in (HERE / FOLDER, HERE.parents[1] / FOLDER) if folder.is_dir())
-    wanted = (*(DEMO if has_demo else ()), *(MORE_EXAMPLES if more_examples else ()))
-    for prefix, root, patterns in (("", HERE / "starter", ("*",)), (f"{FOLDER}/", examples, wanted)):
-        tops = (top for pattern in patterns for top in root.glob(pattern))
-        for path in sorted(path for top in tops for path in (top, *top.rglob("*"))):
-            if path.is_file() and "__pycache__" not in path.parts:
-                yield f"{prefix}{path.relative_to(root)}", path.read_bytes()
-    yield f"{FOLDER}/bench.schema.json", schema(KINDS).encode()
+def _files_under(root: Path, patterns: Sequence[str], prefix: str) -> dict[str, str]:
+    tops = (top for pattern in patterns for top in root.glob(pattern))
+    return {
+        f"{prefix}{path.relative_to(root)}": path.read_text("utf-8")
+        for path in sorted(path for top in tops for path in (top, *top.rglob("*")))
+        if path.is_file() and "__pycache__" not in path.parts
+    }
 
 
-def _skill_benchmarks(given: Path, agent: str, model: str | None) -> Iterator[tuple[str, bytes]]:
+def _skill_benchmarks(given: Path, agent: str, model: str | None) -> Iterator[tuple[str, str]]:
     """With and without the skill. Its trigger queries need no baseline, so they get a file of their own."""
     skill = _skill_at(given)
     evals = evals_of(skill)
     triggers = [file for file in sorted(evals.parent.glob("*.json")) if _holds_triggers(file)]
-    name = re.sub(r"[^\w.-]+", "-", skill.name).lstrip(".")
-    sources = {
-        name: [skill] if evals.is_file() and evals not in triggers else [],
-        f"{name}-triggers": triggers,
-    }
-    if not any(sources.values()):
+    has_evals = evals.is_file() and evals not in triggers
+    if not (has_evals or triggers):
         raise BadInput(f"--skill {given}: it has no {EVALS}, nor trigger queries beside where that would be")
-    for title, paths in ((title, paths) for title, paths in sources.items() if paths):
-        content = rendered(
-            "skill.yaml",
+
+    def benchmark(suffix: str, sources: Sequence[Path]) -> tuple[str, str]:
+        name = re.sub(r"[^\w.-]+", "-", skill.name).lstrip(".") + suffix
+        text = rendered(
+            "templates/skill.yaml",
             name=skill.name,
-            triggers=paths is triggers,
+            triggers=sources is triggers,
             agent=agent,
             model=model,
             skill=os.path.relpath(skill, FOLDER),
-            sources=[os.path.relpath(path, FOLDER) for path in paths],
+            sources=[os.path.relpath(path, FOLDER) for path in sources],
         )
-        api.load(yaml.safe_load(content), name=title, folder=FOLDER)  # a faulty one is refused, not written
-        yield f"{FOLDER}/{title}.bench.yaml", content
+        api.load(yaml.safe_load(text), name=name, folder=FOLDER)  # a faulty one is refused, not written
+        return f"{FOLDER}/{name}.bench.yaml", text
+
+    if has_evals:
+        yield benchmark("", [skill])
+    if triggers:
+        yield benchmark("-triggers", triggers)
 
 
 def _skill_at(given: Path) -> Path:
@@ -120,10 +127,10 @@ def _holds_triggers(file: Path) -> bool:
 
 
 def _add_ignore_rules(path: Path) -> Iterator[str]:
-    present = path.read_bytes() if path.exists() else b""
-    missing = [rule for rule in IGNORE_RULES if rule.encode() not in present.splitlines()]
-    if missing:
-        with path.open("ab") as file:
-            ends_a_line = present[-1:] in (b"", b"\n")
-            file.write("\n".join([*missing, ""] if ends_a_line else ["", *missing, ""]).encode())
+    there = path.read_bytes() if path.exists() else b""
+    if missing := [rule for rule in IGNORE_RULES if rule.encode() not in there.splitlines()]:
+        with path.open("a") as file:
+            if there and not there.endswith(b"\n"):
+                file.write("\n")
+            file.writelines(f"{rule}\n" for rule in missing)
         yield f"added {', '.join(missing)} to .gitignore"

@@ -1,7 +1,6 @@
 """The workflow that `init` writes: for the project's CLIs, default branch and benchmarks."""
 
 import contextlib
-import functools
 import os
 import re
 import shutil
@@ -11,32 +10,40 @@ from collections.abc import Sequence
 from loopscore import api
 from loopscore.agents import preflight
 from loopscore.agents.cost import can_be_priced
-from loopscore.authoring.writing import TEMPLATES, rendered
+from loopscore.authoring.writing import HERE, rendered
 from loopscore.errors import BadInput
 from loopscore.git import git
 from loopscore.measures.base import Measure
 from loopscore.spec.benchmark import Benchmark
 from loopscore.spec.models import Agent
 
+CLIS = tomllib.loads((HERE / "templates/clis.toml").read_text("utf-8"))
+# The remote's default; else a branch with one of the usual names; else the one that is checked out.
+BRANCH_QUESTIONS = (
+    "symbolic-ref --short refs/remotes/origin/HEAD",
+    "branch --format=%(refname:short) --list main",
+    "branch --format=%(refname:short) --list master",
+    "branch --show-current",
+)
 
-def workflow_for(files: Sequence[str], asked_for: Agent) -> bytes:
-    known = tomllib.loads((TEMPLATES / "clis.toml").read_text("utf-8"))
+
+def workflow_for(files: Sequence[str], asked_for: Agent) -> tuple[str, list[str]]:
+    """Its text, and the secrets that it needs."""
     agents = [asked_for] if asked_for.type else []
     for file in files:
         with contextlib.suppress(BadInput):  # the workflow will say what is wrong with it
             agents += _agents_of(api.load(file))
-    clis = {}
-    for agent in (each for each in agents if each.type in known):
-        cli = dict(known[str(agent.type)])
-        cli["version"] = _installed_version(agent.type) or cli["version"]
-        provider, slash, _ = (agent.model or "").partition("/")
-        if agent.type == "opencode" and slash:
-            cli["key"] = re.sub(r"\W", "_", provider).upper() + "_API_KEY"
-        clis[agent.type] = cli
-    is_priced = bool(clis) and all(can_be_priced(agent) is not False for agent in agents)
-    return rendered(
-        "workflow.yml", branch=_default_branch(), clis=clis.values(), benchmarks=files, is_priced=is_priced
+    clis = [agent for agent in agents if agent.type in CLIS]
+    secrets = sorted(set(map(_secret_of, clis)))
+    text = rendered(
+        "templates/workflow.yml",
+        branch=_default_branch(),
+        packages=[_package_of(cli) for cli in sorted({str(agent.type) for agent in clis})],
+        secrets=secrets,
+        benchmarks=files,
+        is_priced=bool(clis) and all(can_be_priced(agent) is not False for agent in agents),
     )
+    return text, secrets
 
 
 def _agents_of(benchmark: Benchmark) -> list[Agent]:
@@ -45,23 +52,22 @@ def _agents_of(benchmark: Benchmark) -> list[Agent]:
     return [*(variant.agent for variant in benchmark.variants), *filter(None, judges)]
 
 
-@functools.cache
-def _installed_version(agent_type: str) -> str | None:
-    """With the same version in CI, a verdict there means what it does here."""
-    if not shutil.which(agent_type):
-        return None
-    return preflight.version(Agent.model_validate({"type": agent_type}), os.environ)
+def _secret_of(agent: Agent) -> str:
+    provider, slash, _ = (agent.model or "").partition("/")
+    if agent.type == "opencode" and slash:
+        return re.sub(r"\W", "_", provider).upper() + "_API_KEY"
+    return str(CLIS[str(agent.type)]["key"])
+
+
+def _package_of(cli: str) -> str:
+    """At this machine's version, so that a verdict in CI means what it does here."""
+    installed = shutil.which(cli) and preflight.version(Agent.model_validate({"type": cli}), os.environ)
+    return f"{CLIS[cli]['package']}@{installed or CLIS[cli]['version']}"
 
 
 def _default_branch() -> str:
-    """The remote's; else a branch with one of the usual names; else the one that is checked out."""
-    usual = (("branch", "--list", "--format=%(refname:short)", name) for name in ("main", "master"))
-    for question in (
-        ("symbolic-ref", "--short", "refs/remotes/origin/HEAD"),
-        *usual,
-        ("branch", "--show-current"),
-    ):
+    for question in BRANCH_QUESTIONS:
         with contextlib.suppress(BadInput):
-            if answer := os.fsdecode(git(*question)).strip():
+            if answer := os.fsdecode(git(*question.split())).strip():
                 return answer.removeprefix("origin/")
     return "main"

@@ -1,4 +1,4 @@
-"""Write a generated benchmark as YAML that a person would care to edit."""
+"""Write generated files: a benchmark as YAML that a person would care to edit, and text from templates."""
 
 import json
 import os
@@ -7,28 +7,30 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from jinja2 import Environment
+from jinja2 import Environment, FileSystemLoader
 
 from loopscore.errors import BadInput
 from loopscore.git import CREDENTIALS, Repository
 
-TEMPLATES = Path(__file__).with_name("templates")
+HERE = Path(__file__).parent
 
 
 class _Dumper(yaml.SafeDumper):
+    """No anchors, indented lists, and text of several lines as a block."""
+
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
 
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
-_Dumper.add_representer(
-    str,
-    lambda dumper, text: dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, "|" if "\n" in text else None
-    ),
-)
+
+def present(**keys: Any) -> dict[str, Any]:
+    """The keys that have a value."""
+    return {key: value for key, value in keys.items() if value}
 
 
 def relative_to(output: Path, path: str | Path) -> str:
@@ -37,38 +39,44 @@ def relative_to(output: Path, path: str | Path) -> str:
 
 
 def origin_of(repository: Repository, output: Path) -> dict[str, str]:
-    if not repository.url:
+    url = repository.url
+    if not url:
         return {"path": relative_to(output, repository.checkout or repository.git_dir)}
     # Over HTTP, what stands before the host is a token or a password; over SSH it is only a user.
-    return {
-        "url": CREDENTIALS.sub("", repository.url) if repository.url.startswith("http") else repository.url
-    }
+    return {"url": CREDENTIALS.sub("", url) if url.startswith("http") else url}
 
 
 def as_yaml(data: Any, header: str = "") -> str:
-    comment = "".join(f"# {line}".rstrip() + "\n" for line in header.splitlines())
+    comment = "".join(f"# {line}\n" for line in header.splitlines())
     return comment + yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
 
 
-def write_benchmark(document: dict[str, Any], output: Path, header: str) -> None:
-    content = as_yaml(document, header).encode()
+def write_benchmark(text: str, output: Path) -> None:
+    if output.name.startswith("."):
+        raise BadInput(f"-o {output}: a benchmark is named by its file, which cannot start with a dot")
+    if output.suffix == ".json":
+        raise BadInput(f"-o {output}: the benchmark is written as YAML, so name it NAME.bench.yaml")
     try:
-        if output.exists() and output.read_bytes() != content:
+        if output.exists() and output.read_bytes() != text.encode():
             raise BadInput(f"{output} exists with other content; delete it, or choose another name with -o")
         output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(content)
+        output.write_bytes(text.encode())
     except OSError as error:
         raise BadInput(f"cannot write {output}: {error.strerror}") from None
-
-
-def rendered(template: str, **values: Any) -> bytes:
-    # Not with braces, which GitHub's expressions have.
-    jinja = Environment("<%", "%>", "<<", ">>", trim_blocks=True, keep_trailing_newline=True)
-    jinja.filters["scalar"] = _scalar
-    return jinja.from_string((TEMPLATES / f"{template}.jinja").read_text("utf-8")).render(values).encode()
 
 
 def _scalar(text: str) -> str:
     """In quotes, unless YAML reads it as it is, also within brackets."""
     is_plain = re.fullmatch(r"[\w./][\w./* -]*", text) and yaml.safe_load(text) == text
     return text if is_plain else json.dumps(text, ensure_ascii=False)
+
+
+_JINJA = Environment(
+    loader=FileSystemLoader(HERE), trim_blocks=True, keep_trailing_newline=True, auto_reload=False
+)
+_JINJA.filters["scalar"] = _scalar
+
+
+def rendered(template: str, **values: Any) -> str:
+    """`template` is a path from this package, without `.jinja`."""
+    return _JINJA.get_template(f"{template}.jinja").render(values)

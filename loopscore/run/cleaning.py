@@ -16,11 +16,10 @@ def unused_runs(files: Sequence[Path], choices: Choices) -> list[tuple[Store, st
     """In the stores of these files. Repeats beyond runCount are kept, since raising it would use them."""
     stores = {part.folder: part for file in files for part in Store(read_file(file).results).parts()}
     outputs = {folder.parent for folder in stores}
-    neighbours = (other for file in files for other in file.parent.glob("*.bench.*"))
+    neighbours = filter(is_benchmark, (other for file in files for other in file.parent.glob("*.bench.*")))
+    known = {path.resolve(): path for path in (*files, *benchmark_files(), *neighbours)}
     in_use: set[str] = set()
-    for file in {
-        path.resolve(): path for path in (*files, *benchmark_files(), *filter(is_benchmark, neighbours))
-    }.values():
+    for file in known.values():
         benchmark = read_file(file)
         if benchmark.output not in outputs:
             continue
@@ -47,8 +46,7 @@ def delete(runs: Sequence[tuple[Store, str]]) -> int:
                 store.delete(key)
                 deleted += 1
     for store in {store for store, _ in runs}:
-        store.drop_inputs(
-            keep=inputs_named_by(each for key in store.run_keys() for each in store.attempts(key))
-        )
+        left = (attempt for key in store.run_keys() for attempt in store.attempts(key))
+        store.drop_inputs(keep=inputs_named_by(left))
     sweep()
     return deleted

@@ -3,12 +3,10 @@
 It reads any language by the look of its declarations and strings, so it can miss some and name too many.
 """
 
-import bisect
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -16,6 +14,7 @@ from loopscore.environments.changes import Tree
 from loopscore.environments.layers import LITTER, Overlay
 from loopscore.environments.scratch import scratch
 from loopscore.plan.case import Case
+from loopscore.run.declarations import ASSIGNED, WORD, Code, captured
 from loopscore.run.machine import Machine
 from loopscore.run.stages import lay_out
 from loopscore.text import one_line, plain
@@ -24,33 +23,8 @@ Texts = Mapping[str, str]  # by path
 LARGEST_FILE = 1_000_000
 SHORTEST_PART = 8  # of a string, for it to be found in another by more than chance
 PROSE = {".md", ".mdx", ".rst", ".adoc", ".txt", ".lock"}
-SLASH_COMMENTS = re.compile(r"\.([cm]?[jt]sx?|[ch](pp)?|cc|cs|go|rs|java|kt|swift|scala|php|dart|vue|svelte)")
 NO_ONES_CHOICE = {"utf-8", "utf8", "__main__", "use strict", "main", "self", "cls", "this"}
-STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
-LONG_STRING = r'"""[\s\S]*?"""' + r"|'''[\s\S]*?'''"
-# Python joins strings that follow each other, and JavaScript's tests match errors with /a pattern/.
-WITH_HASHES = re.compile(
-    rf"(?P<comment>#.*|^[ \t]*(?:{LONG_STRING}))|{LONG_STRING}|(?:{STRING})(?:\s*\n\s*[fr]?(?:{STRING}))*",
-    re.MULTILINE,
-)
-WITH_SLASHES = re.compile(rf"(?P<comment>//.*|/\*[\s\S]*?\*/)|{STRING}|`[^`]*`|(?<=\()/(?:[^/\\\n]|\\.)+/")
-SEAM = re.compile(r"""["']\s*\n\s*[fr]?["']""")
-# What stands before a string that is a test's title or a module's name.
-BEFORE_A_LABEL = re.compile(r"\b(it|test|describe|context|require|from|import|mock)(\.\w+)?[ (\n]*$")
 VARYING = re.compile(r"\$?\{[^{}]*\}|#\{.*?\}|%[\d.]*[sdrfvq]|\.[*+]\??|\\[ndsw][*+]?|^\^|\$$")
-WORD = re.compile(r"[^\W\d]\w*")
-DECLARATION = re.compile(
-    r"^(?P<indent>[ \t]*)(?:"
-    r"(?:\w+(?:\(\w+\))? )*?"
-    r"(?:def|class|function\*?|func(?: \(.*?\))?|fn|fun|struct|enum|interface|trait|module)"
-    r" +(?:self\.)?(?P<name>\w+)"
-    r"|(?:export|pub) (?:const|let|var|type|static) (?P<value>\w+)"
-    # A method or a C function has no keyword, but a body.
-    r"|(?:[\w<>\[\],*]+ +\**)*(?!(?:if|for|while|switch|catch|with|function)\b)(?P<method>\w+)"
-    r"(?=\([^()]*\)(?:: [^=;{}\n]+| throws [\w, ]+)?\s*\{))",
-    re.MULTILINE,
-)
-ASSIGNED = re.compile(r"(?<![\w.])(\w+)(?:: [^=\n]+)? :?= |^(\w+)=", re.MULTILINE)
 MEMBER = re.compile(r"\b(?:self|this|cls|exports)\.(\w+) = |(?:^|[{,])[ \t]*(\w+)\??: ", re.MULTILINE)
 RAISED = re.compile(r"\b(?:raise|throw new) +(?:\w+\.)*(?!Error\b)([A-Z]\w+).*")
 SPIED_ON = re.compile(r"(\w+)\)?\.(?:toHaveBeenCalled|mock\.calls|assert_called|call_args)")
@@ -70,83 +44,7 @@ class Requirement:
     def is_given_by(self, query: str) -> bool:
         if self.kind == "text":
             return self.what in " ".join(query.split())
-        return bool(re.search(rf"(?<!\w){re.escape(self.what)}(?!\w)", query))
-
-
-@dataclass(frozen=True)
-class Declaration:
-    name: str
-    header: str
-    owner: str | None  # the class or function that it stands in
-    start: int = field(compare=False)
-
-    @property
-    def role(self) -> tuple[str | None, str, bool]:
-        return self.owner, self.name, self.header.startswith(("export ", "pub "))
-
-
-class Code:
-    """A file, with its comments dropped and its strings taken apart from the rest."""
-
-    def __init__(self, path: str, text: str) -> None:
-        self.text = text
-        self.strings: dict[str, None] = {}  # in order, each once
-        self.manuals: list[re.Match[str]] = []  # docstrings, and comments that open with /**
-        has_slashes = SLASH_COMMENTS.fullmatch(PurePosixPath(path).suffix)
-        self.bare = (WITH_SLASHES if has_slashes else WITH_HASHES).sub(self._blanked, text)
-
-    def _blanked(self, found: re.Match[str]) -> str:
-        if found["comment"] and found[0].lstrip().startswith(('"""', "/**")):
-            self.manuals.append(found)
-        if not (
-            found["comment"] or BEFORE_A_LABEL.search(self.text[max(0, found.start() - 30) : found.start()])
-        ):
-            quotes = 3 if found[0][:3] in ('"""', "'''") else 1
-            self.strings[SEAM.sub("", found[0])[quotes:-quotes]] = None
-        return re.sub(r"[^\n]", " ", found[0])
-
-    @cached_property
-    def words(self) -> set[str]:
-        return set(WORD.findall(self.bare))
-
-    @cached_property
-    def declarations(self) -> list[Declaration]:
-        found = []
-        around: list[tuple[int, str]] = []
-        for match in DECLARATION.finditer(self.bare):
-            name, depth = match["name"] or match["value"] or match["method"], len(match["indent"])
-            around = [each for each in around if each[0] < depth]
-            header = " ".join(self.text[match.start() : self._end_of_parameters(match.end())].split())
-            header = re.sub(r"(?<=\() |,? (?=\)$)", "", header)
-            found.append(Declaration(name, header, around[-1][1] if around else None, match.start()))
-            around.append((depth, name))
-        return found
-
-    def declared_around(self, position: int) -> tuple[Declaration | None, Declaration | None]:
-        """The last declaration before a position, and the first after it."""
-        index = bisect.bisect(self.declarations, position, key=lambda each: each.start)
-        padded = [None, *self.declarations, None]
-        return padded[index], padded[index + 1]
-
-    def _end_of_parameters(self, start: int) -> int:
-        opening = re.compile(r"(<[^()\n]*>| = (async )?(function)?)? ?\(").match(self.bare, start)
-        depth = 0
-        for bracket in re.compile(r"[()]").finditer(self.bare, start) if opening else ():
-            depth += 1 if bracket[0] == "(" else -1
-            if depth == 0:
-                # After "=", brackets hold parameters only if a function follows.
-                is_value = "=" in self.bare[start : bracket.start()].partition("(")[0]
-                follows = re.compile(r"(:[^=\n]+)? *(=>|\{)").match(self.bare, bracket.end())
-                return start if is_value and not follows else bracket.end()
-        return start
-
-    @cached_property
-    def own_names(self) -> set[str]:
-        """What it declares or assigns to, with the parameters of its functions."""
-        declared = (
-            word for each in self.declarations for word in WORD.findall(each.header.partition(":")[0])
-        )
-        return {*declared, *_groups(ASSIGNED, self.bare)}
+        return _has(query, self.what)
 
 
 def requirements_of(
@@ -184,27 +82,28 @@ def requirements(start: Texts, solution: Texts, tests: Texts) -> list[Requiremen
     """`start` is the workspace that an agent gets. The other two hold the files that differ from it."""
     workspace = "\n".join([*start, *start.values()])
     checks = [(Code(path, text), Code(path, start.get(path, ""))) for path, text in tests.items()]
-    used = {word for new, old in checks for word in WORD.findall(_added(new.bare, old.bare))}
-    used -= {name for new, _ in checks for name in new.own_names} | NO_ONES_CHOICE
     in_tests = {word for new, _ in checks for word in new.words}
-    expected = [text for new, old in checks for text in new.strings if text not in old.strings]
+    their_own = {name for new, _ in checks for name in new.own_names}
+    newly_written = {word for new, old in checks for word in WORD.findall(_added(new.bare, old.bare))}
+    used = newly_written - their_own - NO_ONES_CHOICE
+    expected = [text for new, old in checks for text in _new_strings(new, old)]
     added_tests = "\n".join(_added(new.text, old.text) for new, old in checks)
     spies = set(SPIED_ON.findall(added_tests))
     found: list[Requirement] = []
     for path, text in sorted(solution.items()):
         file = PurePosixPath(path)
-        if path not in start:
-            named = Requirement("file", file.stem, path, path, in_workspace=_has(workspace, file.stem))
-            found += [named] if named.is_given_by(added_tests) and file.stem not in NO_ONES_CHOICE else []
-        if file.suffix not in PROSE:
-            new, old = Code(path, text), Code(path, start.get(path, ""))
-            for name, shown in _names(new, old, used, workspace):
-                found.append(Requirement("name", name, shown, path, _has(workspace, name)))
-            found += _errors(new, old, used, in_tests)
-            called = re.findall(r"\.(\w+)\(", _added(new.bare, old.bare))
-            found += (Requirement("call", name, name, in_workspace=True) for name in called if name in spies)
-            found += _manuals(new, old, in_tests)
-            found += _texts([each for each in new.strings if each not in old.strings], expected, workspace)
+        if path not in start and file.stem not in NO_ONES_CHOICE and _has(added_tests, file.stem):
+            found.append(Requirement("file", file.stem, path, path, _has(workspace, file.stem)))
+        if file.suffix in PROSE:
+            continue
+        new, old = Code(path, text), Code(path, start.get(path, ""))
+        for name, shown in _names(new, old, used, workspace):
+            found.append(Requirement("name", name, shown, path, _has(workspace, name)))
+        found += _errors(new, old, used, in_tests)
+        called = re.findall(r"\.(\w+)\(", _added(new.bare, old.bare))
+        found += (Requirement("call", name, name, in_workspace=True) for name in called if name in spies)
+        found += _manuals(new, old, in_tests)
+        found += _texts(_new_strings(new, old), expected, workspace)
     distinct: dict[str, Requirement] = {}
     for each in found:
         distinct.setdefault(each.what if each.kind == "text" else each.shown, each)
@@ -212,25 +111,26 @@ def requirements(start: Texts, solution: Texts, tests: Texts) -> list[Requiremen
 
 
 def _names(new: Code, old: Code, used: set[str], workspace: str) -> Iterator[tuple[str, str]]:
+    """Each name of the solution's that the tests use, and how to show it."""
     known = {each.role for each in old.declarations}
     covered = set()
     for each in new.declarations:
-        in_old = each in old.declarations
         parameters = re.findall(r"[(,] *\*?(\w+)", each.header)
         fresh = [name for name in parameters if name in used and name not in old.words]
         is_new = each.role not in known and not (each.owner and each.name in old.words)
+        called_as = each.owner if each.name in CONSTRUCTORS else each.name
         if is_new and each.name in used and not each.name.endswith("__"):
             name = each.name
         elif each.name in CONSTRUCTORS and each.owner in covered:
             name = str(each.owner)
-        elif fresh and not in_old and (each.owner if each.name in CONSTRUCTORS else each.name) in used:
+        elif fresh and each not in old.declarations and called_as in used:
             name = fresh[0]
         else:
             continue
         covered |= {name, *parameters}
         yield name, plain(each.header) + (f", in {each.owner}" if each.owner else "")
     added = _added(new.bare, old.bare)
-    for name in dict.fromkeys([*_groups(ASSIGNED, added), *_groups(MEMBER, added)]):
+    for name in dict.fromkeys(captured(ASSIGNED, added) + captured(MEMBER, added)):
         if name in used - covered and not _has(workspace, name):
             line = re.search(rf"^([ \t]*).*\b{name}\b", new.bare, re.MULTILINE)
             around = new.declared_around(line.start())[0] if line and line[1] else None
@@ -287,16 +187,17 @@ def _fixed_parts(text: str) -> list[str]:
 
 
 def _has(text: str, word: str) -> bool:
-    return word in text and bool(re.search(rf"{re.escape(word)}\b(?<!\w{re.escape(word)})", text))
+    """The pattern starts with the word and looks back afterwards, which is far quicker in a vast text."""
+    return bool(re.search(rf"{re.escape(word)}(?!\w)(?<!\w{re.escape(word)})", text))
+
+
+def _new_strings(new: Code, old: Code) -> list[str]:
+    return [text for text in new.strings if text not in old.strings]
 
 
 def _added(new: str, old: str) -> str:
     there = set(map(str.strip, old.splitlines()))
     return "\n".join(line for line in new.splitlines() if line.strip() not in there)
-
-
-def _groups(pattern: re.Pattern[str], text: str) -> list[str]:
-    return ["".join(groups) for groups in pattern.findall(text)]
 
 
 def texts_under(folder: Path, paths: Iterable[str] | None = None) -> dict[str, str]:

@@ -156,9 +156,8 @@ def _leaves(data: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
             yield from ((path, digest) for layer in value for path, digest in layer.get("files", {}).items())
             yield "setup.remove", [glob for layer in value for glob in layer.get("remove", ())] or None
         elif isinstance(value, dict):
-            yield from _leaves(
-                value, "" if key in ("inputs", "commandFiles", "beside") else f"{prefix}{key}."
-            )
+            holds_paths = key in ("inputs", "commandFiles", "beside")
+            yield from _leaves(value, "" if holds_paths else f"{prefix}{key}.")
         else:
             yield prefix + key, value
 
@@ -166,14 +165,10 @@ def _leaves(data: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
 def _reason(work: Work, ledger: Ledger, earlier: _Earlier) -> str:
     case = work.run.case
     if work.reason is None:
-        missing = [
-            each.measure.title
-            for each in case.measures
-            if not (work.attempt and each.stored_in(work.attempt))
-        ]
-        return (
-            f"no agent; measure: {', '.join(missing)}" if missing else "no agent or measure; points changed"
-        )
+        attempt = work.attempt
+        if missing := [m.measure.title for m in case.measures if not (attempt and m.stored_in(attempt))]:
+            return f"no agent; measure: {', '.join(missing)}"
+        return "no agent or measure; points changed"
     if work.reason == "stale" and (causes := ledger.stale_inputs(work.run)):
         return f"stale: {listing(causes, MOST_CHANGES)}"
     if work.reason != "new":
@@ -193,7 +188,8 @@ def _stored_figures(ledger: Ledger, earlier: _Earlier) -> tuple[Samples, Samples
         if attempt and attempt.agent:
             times[case.variant, "agent"].append(attempt.agent.conversation.seconds)
             for payment in forecast(case, attempt):
-                costs[case.variant, str(payment.role)] += [payment.cost.dollars] if payment.cost else []
+                if payment.cost:
+                    costs[case.variant, str(payment.role)].append(payment.cost.dollars)
     return costs, times
 
 

@@ -1,7 +1,6 @@
 """Every use of a repository's functions and classes, from `ast` and Pyright."""
 
 import ast
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,7 +36,7 @@ def uses(root: Path, paths: list[str]):
                 names.add(node.id)
             elif isinstance(node, ast.alias):
                 names.add(node.asname)
-    with tempfile.TemporaryDirectory() as scratch, started(PYRIGHT, root, Path(scratch)) as pyright:
+    with started(PYRIGHT, root) as pyright:
         for path, nodes in trees.items():
             source = Source(path, (root / path).read_bytes(), PYRIGHT)
             starts = [0]

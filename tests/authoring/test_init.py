@@ -1,13 +1,12 @@
 """`init` writes what was asked for: a workflow for the user's own CLI, branch and benchmark."""
 
 import json
-import tomllib
 
 import pytest
 import yaml
 from project import ROOT
 
-from loopscore.authoring.writing import TEMPLATES
+from loopscore.authoring.workflow import CLIS
 
 
 def workflow(project):
@@ -27,7 +26,7 @@ def test_the_workflow_is_for_the_cli_the_default_branch_and_the_benchmark(projec
     project.git("symbolic-ref", "refs/remotes/origin/HEAD", f"refs/remotes/origin/{branch}")
     project.write("bin/gemini", "#!/bin/sh\necho 9.8.7").chmod(0o755)
     project.env["PATH"] += f":{project.folder}/bin"
-    project.cli("init", "--agent", "gemini")
+    assert "add the secret GEMINI_API_KEY" in project.cli("init", "--agent", "gemini")
     branches, installs, action = workflow(project)
     assert (branches, installs) == ([branch], ["npm install --global @google/gemini-cli@9.8.7"])
     assert action["env"] == {"GEMINI_API_KEY": "${{ secrets.GEMINI_API_KEY }}"}
@@ -58,6 +57,7 @@ def test_a_skill_gets_a_benchmark_with_and_without_it_and_one_for_its_triggers(p
         "skills/tidy/evals/evals.json", json.dumps({"evals": [{"prompt": "Go.", "assertions": ["x"]}]})
     )
     project.write("skills/tidy/evals/when.json", json.dumps([{"query": "Go.", "should_trigger": True}]))
+    project.write("skills/tidy/evals/more.json", json.dumps([{"query": "Stay.", "should_trigger": False}]))
     project.cli("init", "--skill", "skills/tidy", "--agent", "claude", "--model", "claude-sonnet-4-5")
     assert benchmarks(project) == ["tidy", "tidy-triggers"]
     written = yaml.safe_load((project.folder / "benchmarks/tidy.bench.yaml").read_text())
@@ -69,7 +69,7 @@ def test_a_skill_gets_a_benchmark_with_and_without_it_and_one_for_its_triggers(p
 
 def test_the_versions_that_it_falls_back_on_are_those_that_are_tested():
     tested = json.loads((ROOT / ".ci/clis/package.json").read_text())["dependencies"]
-    for cli in tomllib.loads((TEMPLATES / "clis.toml").read_text()).values():
+    for cli in CLIS.values():
         assert tested[cli["package"]] == cli["version"]
 
 

@@ -309,6 +309,30 @@ def test_an_edit_to_agents_md_reruns_current_alone(repo, from_the_start):
     assert verdicts["none"] == "unchanged" != verdicts["current"]
 
 
+def test_a_benchmark_that_includes_the_mined_one_reuses_the_runs_of_its_instructions(repo):
+    feature(repo, "new")
+    repo.write("CLAUDE.md", "today's")
+    assert "Write an AGENTS.md" not in mine(repo)  # the instructions would be laid over it
+    use_agents(repo, 'echo x >> "$STARTS/agents"')
+    assert repo.run("--variant", "current") == 1
+    agent = mined(repo)["variantDefaults"]["agent"] | {"instructions": "CLAUDE.md"}
+    other = {"variants": [{"name": "v", "agent": agent}], "tasks": [{"include": "b.bench.yaml"}]}
+    repo.write("c.bench.yaml", yaml.safe_dump(other | {"options": mined(repo)["options"]}))
+    assert "0 to run" in repo.cli("plan", "c")
+
+
+def test_append_leaves_a_file_from_windows_as_it_is(repo):
+    feature(repo, "old")
+    feature(repo, "new", "Add the café feature")
+    mine(repo, "--limit", 1)
+    file = repo.folder / "b.bench.yaml"
+    head = file.read_bytes().replace(b"\n", b"\r\n")
+    file.write_bytes(head + b"build: 'true'\r\n")
+    mine(repo, "--append")
+    assert queries(repo) == ["Add the café feature", "Add the old feature"]
+    assert file.read_bytes().startswith(head) and b"\n" not in file.read_bytes().replace(b"\r\n", b"")
+
+
 @pytest.mark.parametrize("cli", ["copilot", "claude", "gemini"])  # each reads a file of another name
 def test_an_edit_to_agents_md_reaches_the_model(repo, cli):
     feature(repo, "new")
@@ -411,6 +435,7 @@ def test_a_description_that_quotes_the_fix_is_not_used(repo):
     [
         (("-o", "check.sh"), "check.sh exists"),
         (("-o", "check.sh/b.bench.yaml"), "cannot write"),
+        (("-o", "b.bench.json"), "written as YAML"),
         (("--path", "nowhere"), '--path "nowhere" is in no commit'),
         (("--since", "v9"), '"v9" is not a ref'),
         (("--describe-with", "no-such-agent"), '"no-such-agent" is not installed'),

@@ -123,7 +123,7 @@ def code(request, tmp_path_factory):
             language.server[0], path=f"{BIN}:{ROOT}/.tools/go/bin"
         ):
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f".ci/run installs {language.server[0]}")
-        with started(language, root, tmp_path_factory.mktemp("scratch")) as server:
+        with started(language, root) as server:
             yield Resolved(root, sorted(FILES[language.name]), language, server)
 
 

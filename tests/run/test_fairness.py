@@ -113,3 +113,7 @@ def test_verify_names_what_a_written_task_leaves_unsaid(project):
     mute, fair = project.cli("verify", "b").split("proved   fair")
     assert 'need the name "tenth"' in mute and 'need the file "shop"' in mute
     assert "unfair" not in fair
+
+
+def test_a_row_of_stars_in_a_test_file_does_not_hang_it():
+    assert needed("a.css", "", "int *tenth(int x) {}", "*** " * 200 + "\ntenth(1)") == ["int *tenth(int x)"]

@@ -1,22 +1,19 @@
 """`loopscore mine`: a benchmark of proved tasks from a repository's history."""
 
-import contextlib
 import shlex
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from loopscore.authoring.mine.describing import describer
 from loopscore.authoring.mine.draft import Draft
 from loopscore.authoring.mine.history import commits, touching
-from loopscore.authoring.mine.paths import STEERING
+from loopscore.authoring.mine.paths import names_of_tests
 from loopscore.authoring.mine.proving import Prover
 from loopscore.authoring.mine.tasks import Suite, candidates
 from loopscore.authoring.mine.variants import current
-from loopscore.authoring.writing import origin_of
-from loopscore.errors import DONE, INCOMPLETE, INTERRUPTED, BadInput, Interrupted
+from loopscore.authoring.writing import origin_of, present
+from loopscore.errors import DONE, INCOMPLETE, INTERRUPTED, BadInput
 from loopscore.git import Repository
-from loopscore.process import stopping, stopping_on_signals
 from loopscore.spec.models import DEFAULT_PARALLEL
 from loopscore.text import plural
 
@@ -45,38 +42,38 @@ def mine(
     if not test.strip():
         raise BadInput("--test needs the command that runs the repository's tests")
     writer = describer(describe_with) if describe_with is not None else None
-    repository = _whole_repository(repo)
-    history, suite = commits(repository, since), Suite.of(test, timeout, test_files, junit)
+    repository, tests = _whole_repository(repo), names_of_tests(test_files)
+    history = commits(repository, since)
     if append and output.exists():
         draft = Draft.continuing(output)
         if agent or model:
             say(f"The variants of {output} stay as they are; --agent and --model are for a new file.")
     else:
-        draft = _new_draft(repository, suite, output, prepare, agent or "copilot", model)
-    wanted = {commit.hash for commit in history if draft.mined.isdisjoint((commit.hash, commit.hash[:8]))}
-    wanted &= touching(repository, path) if path else wanted
-    shared = {"commands": {"prepare": own}} if (own := draft.lacking(prepare)) else {}
-    found = candidates(history, wanted, suite, origin_of(repository, output), shared)
+        agent = agent or "copilot"
+        variant, notes = current(repository, agent, tests, output.resolve().parent)
+        draft = Draft.new(output, present(type=agent, model=model), prepare, variant, notes)
+
+    wanted = {commit.hash for commit in history if not draft.has(commit.hash)}
+    if path:
+        wanted &= touching(repository, path)
     say(f"Looking for changes to both source and tests in {plural(len(wanted), 'commit')}, newest first.")
     if (repository.common_dir / "shallow").exists():
         say("The clone is shallow; `git fetch --unshallow` would bring more.")
-    prover, interrupted = Prover(draft, writer, sandbox, say), False
+    suite = Suite(origin_of(repository, output), tests, draft.lacking(prepare), test, timeout, junit)
+    prover = Prover(draft, writer, limit, jobs or DEFAULT_PARALLEL, sandbox, say)
     try:
-        with _workers(jobs := jobs or DEFAULT_PARALLEL) as pool:
-            prover.prove(found, pool, jobs, limit)
-            prover.reword(pool)
-    except Interrupted:
-        interrupted = True
-        prover.keep_finished(limit)
+        prover.work(candidates(history, wanted, suite))
     finally:
         if kept := prover.fair():
             draft.save(kept)
+
     if kept:
-        done = f"Added to {output}" if draft.exists else f"Wrote {output}"
-        say("\n".join([f"\n{done}: {plural(len(kept), 'proved task')}.", *draft.notes]))
+        say(f"\n{'Added to' if draft.exists else 'Wrote'} {output}: {plural(len(kept), 'proved task')}.")
+        for note in draft.notes:
+            say(note)
     else:
         say("No task, so nothing was written.")
-    if interrupted:
+    if prover.was_interrupted:
         say("Interrupted. The same command with --append goes on from here.")
         return INTERRUPTED
     if kept:
@@ -84,41 +81,9 @@ def mine(
     return DONE if kept and not prover.writer_failed else INCOMPLETE
 
 
-def _new_draft(
-    repository: Repository, suite: Suite, output: Path, prepare: Sequence[str], agent: str, model: str | None
-) -> Draft:
-    today, notes = current(repository, agent, suite.files, output.resolve().parent)
-    document = {
-        "description": "Do the repository's instruction files help?",
-        # With the network open, an agent could download the fix.
-        "options": {"network": "closed", "stopEarly": True},
-        "variantDefaults": {
-            "agent": {"type": agent} | ({"model": model} if model else {}),
-            "setup": {"remove": STEERING.globs()},
-            **({"commands": {"prepare": list(prepare)}} if prepare else {}),
-            "query": "Make the following change in this repository.\n",
-        },
-        "variants": [{"name": "none"}, today],
-    }
-    return Draft.new(document, output, notes)
-
-
-@contextlib.contextmanager
-def _workers(jobs: int) -> Iterator[ThreadPoolExecutor]:
-    with stopping_on_signals():
-        try:
-            with ThreadPoolExecutor(jobs) as pool:
-                yield pool
-        finally:
-            # Ctrl-C also reaches git, whose failure would pass for bad input.
-            if stopping.is_set():
-                raise Interrupted
-
-
 def _whole_repository(repo: str) -> Repository:
     repository = Repository.at(repo, Path.cwd())
-    if repository.checkout and Path(repo).expanduser().resolve() != repository.checkout:
-        raise BadInput(
-            f'"{repo}" is inside a repository; name its top, {repository.checkout}, and cd in --test'
-        )
+    top = repository.checkout
+    if top and Path(repo).expanduser().resolve() != top:
+        raise BadInput(f'"{repo}" is inside a repository; name its top, {top}, and cd in --test')
     return repository

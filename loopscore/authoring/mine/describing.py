@@ -3,15 +3,13 @@
 import os
 import shlex
 from dataclasses import dataclass
-from pathlib import Path
-
-from jinja2 import Template
 
 from loopscore.agents import ADAPTERS, preflight
 from loopscore.agents.conversation import ask
 from loopscore.agents.cost import cost_of
 from loopscore.agents.job import Job
 from loopscore.authoring.mine.tasks import Candidate
+from loopscore.authoring.writing import rendered
 from loopscore.environments.scratch import Scratch, scratch
 from loopscore.errors import BadInput, RunError
 from loopscore.figures import dollars, marked
@@ -47,9 +45,7 @@ def describer(text: str) -> Agent:
         try:
             cmd, *args = (os.path.abspath(w) if os.path.isfile(w) else w for w in shlex.split(text))
         except ValueError:
-            raise BadInput(
-                "--describe-with needs an agent type, or a command with its quotes closed"
-            ) from None
+            raise BadInput("--describe-with needs an agent type, or a command with closed quotes") from None
         agent = Agent.model_validate({"type": "command", "cmd": cmd, "args": args})
     try:
         preflight.check_settings(agent)
@@ -63,8 +59,8 @@ def describe(plan: Plan, machine: Machine, agent: Agent, candidate: Candidate) -
     commit = candidate.commit
     parts = {
         "message": commit.request,
-        "source": commit.patch(list(candidate.source)),
-        "tests": commit.patch(list(candidate.tests)),
+        "source": commit.patch(candidate.source),
+        "tests": commit.patch(candidate.tests),
     }
     key = fingerprint([commit.hash, agent.model_dump(exclude_defaults=True)])
     stored = cache_folder() / "descriptions" / f"{commit.hash}-{key}.txt"
@@ -72,8 +68,9 @@ def describe(plan: Plan, machine: Machine, agent: Agent, candidate: Candidate) -
     with scratch(stored.name) as live:  # another invocation waits here, and then finds the reply
         if not stored.exists():
             stored.parent.mkdir(parents=True, exist_ok=True)
+            shown = {tag: clipped(text, MOST_CHARACTERS) for tag, text in parts.items()}
             try:
-                reply = _ask(plan, machine, agent, _prompt(parts, key), live)
+                reply = _ask(plan, machine, agent, rendered("mine/describe", parts=shown, mark=key), live)
             except RunError as error:
                 return Description(None, machine.secrets.redact_text(str(error)), failed=True)
             with writing(stored, durable=True) as file:
@@ -93,14 +90,6 @@ def _ask(plan: Plan, machine: Machine, agent: Agent, prompt: str, live: Scratch)
     start_history(live.workspace)
     workspace, access = machine.environment(case).open(live.workspace), machine.agent_access(case, setup)
     return ask(Job(setup.settings, [prompt], workspace, live.folder / "asking", machine.env, SECONDS, access))
-
-
-def _prompt(parts: dict[str, str], mark: str) -> str:
-    template = Template(Path(__file__).with_name("describe.jinja").read_text("utf-8"), trim_blocks=True)
-    prompt: str = template.render(
-        parts={tag: clipped(text, MOST_CHARACTERS) for tag, text in parts.items()}, mark=mark
-    )
-    return prompt
 
 
 def _gives_away(text: str, parts: dict[str, str]) -> bool:

@@ -11,7 +11,7 @@ from functools import cached_property
 from loopscore.authoring.mine.paths import CHANGELOGS, CONVENTIONS
 from loopscore.errors import BadInput
 from loopscore.git import GitError, Repository
-from loopscore.text import plain
+from loopscore.text import one_line, plain
 
 AGO = re.compile(r"\d+[ .](day|week|month|year)s?([ .]ago)?")
 REVERTED = re.compile(r"This reverts commit ([0-9a-f]{40,})")
@@ -63,7 +63,7 @@ class Commit:
     @property
     def label(self) -> str:
         subject = self.message.partition("\n")[0]
-        return f"{self.hash[:8]} {subject[:60]}"
+        return f"{self.hash[:8]} {one_line(subject, 60)}"
 
     @property
     def terse(self) -> bool:
@@ -72,7 +72,7 @@ class Commit:
     @cached_property
     def news(self) -> str:
         """What it adds to a changelog, which is written for users."""
-        text = NOT_NEWS.sub("", self.lines("+", [path for path in self.changes if CHANGELOGS.root_of(path)]))
+        text = NOT_NEWS.sub("", self.added([path for path in self.changes if path in CHANGELOGS]))
         words = BOOKKEEPING.sub("", text).split()
         return re.sub(r"^[-*] ", "", " ".join(words)) if len(words) <= MOST_NEWS_WORDS else ""
 
@@ -87,18 +87,11 @@ class Commit:
     def titles_of(self, tests: Sequence[str]) -> list[str]:
         """Those of its new tests that read as a statement."""
         titles = (
-            re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name) or "".join(texts)
-            for name, *texts in TITLE.findall(self.lines("+", tests))
+            re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", function_name) or "".join(quoted)
+            for function_name, *quoted in TITLE.findall(self.added(tests))
         )
-        return [title for title in dict.fromkeys(titles) if len(title.split()) >= SHORTEST_TITLE][
-            :MOST_TITLES
-        ]
-
-    def lines(self, sign: str, paths: Sequence[str]) -> str:
-        """Those that it adds ("+") or removes ("-")."""
-        marks = (f"--output-indicator-{'new' if sign == '+' else 'old'}=>", "--unified=0")
-        patch = plain(self._diff(*marks, "--", *paths).decode(errors="replace")) if paths else ""
-        return "\n".join(line[1:] for line in patch.splitlines() if line.startswith(">"))
+        statements = [title for title in dict.fromkeys(titles) if len(title.split()) >= SHORTEST_TITLE]
+        return statements[:MOST_TITLES]
 
     @cached_property
     def changes(self) -> dict[str, int]:
@@ -106,8 +99,17 @@ class Commit:
         rows = (row.split("\t", 2) for row in _split(self._diff("--numstat", "-z")))
         return {path: 0 if added == "-" else int(added) + int(removed) for added, removed, path in rows}
 
-    def patch(self, paths: list[str]) -> str:
-        return plain(self._diff("--patch", "--", *paths).decode(errors="replace"))
+    def lines_changed(self, paths: Sequence[str]) -> int:
+        return sum(self.changes[path] for path in paths)
+
+    def patch(self, paths: Sequence[str], *options: str) -> str:
+        return plain(self._diff("--patch", *options, "--", *paths).decode(errors="replace")) if paths else ""
+
+    def added(self, paths: Sequence[str]) -> str:
+        return _marked_lines(self.patch(paths, "--output-indicator-new=>"))
+
+    def removed(self, paths: Sequence[str]) -> str:
+        return _marked_lines(self.patch(paths, "--output-indicator-old=>"))
 
     def _diff(self, *options: str) -> bytes:
         command = ("--literal-pathspecs", "diff-tree", "-r", "--no-renames", self.parents[0], self.hash)
@@ -160,14 +162,6 @@ def reverted(history: list[Commit]) -> set[str]:
     return {name for commit in history for name in REVERTED.findall(commit.message)}
 
 
-def modes_at(repository: Repository, commit: str) -> dict[str, str]:
-    """git's mode for each file of a commit."""
-    rows = (
-        row.split("\t", 1) for row in _split(repository.git("ls-tree", "-r", "-z", "--full-tree", commit))
-    )
-    return {path: entry.split()[0] for entry, path in rows}
-
-
 def working_files(repository: Repository) -> list[str]:
     """What is in the work tree and not ignored, committed or not."""
     assert repository.checkout
@@ -180,13 +174,17 @@ def _after(repository: Repository, since: str | None) -> list[str]:
         return []
     if commit := repository.object_id(f"{since}^{{commit}}"):
         return [f"^{commit}"]
-    # git itself takes any text for a date.
-    try:
-        return [f"--since={since if AGO.fullmatch(since) else f'{date.fromisoformat(since)}T00:00:00'}"]
+    if AGO.fullmatch(since):
+        return [f"--since={since}"]
+    try:  # git itself takes any text for a date
+        return [f"--since={date.fromisoformat(since)}T00:00:00"]
     except ValueError:
-        raise BadInput(
-            f'--since "{since}" is not a ref, a date such as 2025-06-30, or "6 months ago"'
-        ) from None
+        message = f'--since "{since}" is not a ref, a date such as 2025-06-30, or "6 months ago"'
+        raise BadInput(message) from None
+
+
+def _marked_lines(patch: str) -> str:
+    return "\n".join(line[1:] for line in patch.split("\n") if line.startswith(">"))
 
 
 def _split(output: bytes) -> list[str]:

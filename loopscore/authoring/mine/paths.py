@@ -1,10 +1,11 @@
-"""Tell source and instruction files apart by their names."""
+"""Tell tests, source and instruction files apart by their names."""
 
+import posixpath
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 
-from loopscore.measures.paths import Globs
+from loopscore.measures.paths import TESTS, Globs
 
 CONVENTIONS = tomllib.loads(Path(__file__).with_name("conventions.toml").read_text("utf-8"))
 
@@ -24,3 +25,9 @@ CHANGELOGS = Names(CONVENTIONS["changelogs"])
 STEERING = Names(
     reversed([*CONVENTIONS["main_instructions"], *CONVENTIONS["skills"], *CONVENTIONS["more_instructions"]])
 )
+
+
+def names_of_tests(globs: Iterable[str]) -> Names:
+    """The usual ones, and those of --test-files."""
+    paths = (posixpath.normpath(pattern).removesuffix("/**").strip("/") for pattern in globs)
+    return Names([*TESTS.patterns, *(f"/{path}" if "/" in path else path for path in paths)])

@@ -1,22 +1,20 @@
 """What a mined task asks: its request, and all that its hidden tests need beyond that."""
 
 import re
-from pathlib import Path
-
-from jinja2 import Template
 
 from loopscore.authoring.mine.tasks import Candidate
+from loopscore.authoring.writing import rendered
 from loopscore.run.fairness import Requirement, unguessable
 from loopscore.text import listing
 
 MOST_DETAILS = 6  # beyond these, the list would be a plan of the fix
 MOST_LINES_A_WORD = 10
-TEMPLATE = Template(Path(__file__).with_name("query.jinja").read_text("utf-8"), trim_blocks=True)
 
 
 def query_of(candidate: Candidate) -> str:
     commit, request = candidate.commit, candidate.task["query"]
-    text: str = TEMPLATE.render(
+    text = rendered(
+        "mine/query",
         request=request,
         news=commit.news if commit.news not in request else "",
         titles=commit.titles_of(candidate.tests),
@@ -51,7 +49,7 @@ def unfairness(candidate: Candidate) -> str | None:
     details = [each.what for each in interface_of(candidate) if each.kind in ("file", "name", "text")]
     if len(details) > MOST_DETAILS:
         return f"its tests rely on too much of the fix: {listing(details, 3)}"
-    lines, words = sum(commit.changes[path] for path in candidate.source), len(query_of(candidate).split())
+    lines, words = commit.lines_changed(candidate.source), len(query_of(candidate).split())
     if lines > words * MOST_LINES_A_WORD:
         return f"{words} words are too few to ask for {lines} lines of source"
     return None

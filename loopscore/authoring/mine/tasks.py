@@ -6,19 +6,22 @@ import posixpath
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
-from loopscore.authoring.mine.history import Commit, branches, modes_at, reverted
+from loopscore.authoring.mine.history import Commit, branches, reverted
 from loopscore.authoring.mine.paths import CONVENTIONS, NOT_SOURCE, STEERING, Names
-from loopscore.measures.paths import TESTS
-from loopscore.run.fairness import DECLARATION, Requirement
+from loopscore.authoring.writing import present
+from loopscore.git import SUBMODULE_MODE
+from loopscore.run.declarations import declared_in
+from loopscore.run.fairness import Requirement
 from loopscore.text import plain
 
 MOST_FILES = 10
 MOST_LINES = 500
 MOST_STEPS = 30  # a longer branch is one that lives on, and holds many features
 LONGEST_PAUSE = 60 * 24 * 3600
-EXECUTABLE, SUBMODULE = "100755", "160000"
+EXECUTABLE_MODE = "100755"
 INTERPRETER = re.compile(r"(.*/)?((ba|z)?sh|python[\d.]*|node|ruby|perl|php)")
 
 
@@ -35,36 +38,23 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Suite:
-    """How a repository's tests are found and run."""
+    """Where a repository's tests are, and how each task runs them."""
 
+    origin: dict[str, str]
+    files: Names
+    prepare: list[str]
     command: str
     timeout: int | None
-    files: Names
     junit: str | None
 
-    @staticmethod
-    def of(command: str, timeout: int | None, globs: Sequence[str], junit: str | None) -> "Suite":
-        paths = (posixpath.normpath(pattern).removesuffix("/**").strip("/") for pattern in globs)
-        own = (f"/{path}" if "/" in path else path for path in paths)
-        return Suite(command, timeout, Names([*TESTS.patterns, *own]), junit)
 
-
-def candidates(
-    history: list[Commit],
-    wanted: Container[str],
-    suite: Suite,
-    origin: dict[str, str],
-    shared: dict[str, Any],
-) -> Iterator[Candidate]:
-    """The commits that change tests and something else. Each task gets the keys of `shared`.
-
-    Merges are left to the commits that they bring.
-    """
+def candidates(history: list[Commit], wanted: Container[str], suite: Suite) -> Iterator[Candidate]:
+    """The commits that change tests and something else. Merges are left to the commits that they bring."""
     undone, seen, branch_of = reverted(history), set(), branches(history)
     for index, commit in enumerate(history):
         if len(commit.parents) != 1 or commit.hash not in wanted:
             continue
-        tests = [path for path in commit.changes if suite.files.root_of(path)]
+        tests = [path for path in commit.changes if path in suite.files]
         if not 0 < len(tests) < len(commit.changes):
             continue
         if re.match(r"revert\b", commit.message, re.IGNORECASE):
@@ -75,7 +65,7 @@ def candidates(
             yield Candidate(commit, "it is a copy of another commit")
         else:
             seen.add((commit.authored, commit.message))
-            candidate = _candidate(commit, tests, suite, origin, shared)
+            candidate = _candidate(commit, tests, suite)
             earlier = history[index + 1 : index + 2 * MOST_STEPS]
             if not candidate.objection and (first := _first_step(candidate, earlier, branch_of)):
                 candidate = Candidate(commit, f"it is a later step of the work that {first.hash[:8]} began")
@@ -97,71 +87,68 @@ def _first_step(
             continue
         if other in same_branch:
             return other
-        introduced = _declared(other, "+", shared) - _declared(other, "-", shared)
-        if not introduced.isdisjoint(_declared(commit, "-", shared)):
+        introduced = declared_in(other.added(shared)) - declared_in(other.removed(shared))
+        if introduced & declared_in(commit.removed(shared)):
             return other
     return None
 
 
-def _declared(commit: Commit, sign: str, paths: Sequence[str]) -> set[str]:
-    found = DECLARATION.finditer(commit.lines(sign, paths))
-    return {each["name"] or each["value"] or each["method"] for each in found}
-
-
-def _candidate(
-    commit: Commit, tests: list[str], suite: Suite, origin: dict[str, str], shared: dict[str, Any]
-) -> Candidate:
-    modes = modes_at(commit.repository, commit.hash)
+def _candidate(commit: Commit, tests: list[str], suite: Suite) -> Candidate:
+    modes = {path: mode for path, (mode, _) in commit.repository.entries(commit.hash).items()}
     hidden, strays = _guarded(suite, modes)
     emptied = [root for root in suite.files.roots(tests) if root not in hidden]
     arriving = Names(f"/{glob.escape(path)}" for path in (*hidden, *emptied))
-    solution = [path for path in commit.changes if not arriving.root_of(path) and not STEERING.root_of(path)]
-    source = [path for path in solution if not NOT_SOURCE.root_of(path)]
-    lines = sum(commit.changes[path] for path in source)
+    solution = [path for path in commit.changes if path not in arriving and path not in STEERING]
+    source = [path for path in solution if path not in NOT_SOURCE]
+    lines = commit.lines_changed(source)
     if not source:
         return Candidate(commit, "beside tests it changes only documents or configuration")
     if len(source) > MOST_FILES or lines > MOST_LINES:
         return Candidate(commit, f"it is too large: {lines} lines in {len(source)} source files")
-    if any(modes.get(path) == SUBMODULE for path in commit.changes):
+    if any(modes.get(path) == SUBMODULE_MODE for path in commit.changes):
         return Candidate(commit, "it changes a submodule")
     if any(path != plain(path) or path.startswith("~/") for path in (*hidden, *emptied, *solution)):
         return Candidate(commit, "a benchmark file cannot name one of its paths")
 
     def overlay(remove: list[str], copy: list[str]) -> dict[str, Any]:
-        copies = {path: {"path": path, "ref": commit.hash} for path in copy}
-        return ({"remove": remove} if remove else {}) | ({"copy": copies} if copies else {})
+        return present(remove=remove, copy={path: {"path": path, "ref": commit.hash} for path in copy})
 
-    check: dict[str, Any] = {"type": "shell", "name": "Tests pass", "command": suite.command}
-    check |= {"timeout": suite.timeout} if suite.timeout else {}
-    check |= {"junit": suite.junit} if suite.junit else {}
+    check = present(
+        type="shell",
+        name="Tests pass",
+        command=suite.command,
+        timeout=suite.timeout,
+        junit=suite.junit,
+        setup=overlay([*strays, *map(glob.escape, emptied)], hidden),
+    )
     deleted = [glob.escape(path) for path in solution if path not in modes]
     task = {
         "name": "-".join([commit.hash[:8], *re.findall(r"[a-z0-9]{1,20}", commit.request.lower())[:5]]),
-        "repo": origin | {"ref": commit.parents[0]},
+        "repo": suite.origin | {"ref": commit.parents[0]},
         "query": commit.request,
-        **shared,
+        **present(commands=present(prepare=suite.prepare)),
         "solution": overlay(deleted, [path for path in solution if path in modes]),
-        "measure": [check | {"setup": overlay([*strays, *map(glob.escape, emptied)], hidden)}],
+        "measure": [check],
     }
     return Candidate(commit, None, source, tests, task)
 
 
 def _guarded(suite: Suite, modes: dict[str, str]) -> tuple[list[str], list[str]]:
     """What scoring puts back as the commit has it, and globs for what an agent may have added beside that."""
-    files = [path for path, mode in modes.items() if mode != SUBMODULE]
+    files = [path for path, mode in modes.items() if mode != SUBMODULE_MODE]
     tests = suite.files.roots(files)
+    others = [path for path in files if path not in suite.files]
     words = [posixpath.normpath(word) for word in re.findall(r"""[^\s;&|()<>"']+""", suite.command)]
-    signs = {*words, *(posixpath.splitext(path)[1] for path in files if suite.files.root_of(path))}
-    rows = CONVENTIONS["configuration"].items()
-    settings = Names(pattern for keys, patterns in rows if signs & {*keys.split()} for pattern in patterns)
-    anywhere = Names(pattern.removeprefix("/") for pattern in settings.patterns)
     scripts = [
         word
-        for before, word in zip(["", *words], words, strict=False)
-        if word in modes and (modes[word] == EXECUTABLE or INTERPRETER.fullmatch(before))
+        for before, word in pairwise(["", *words])
+        if word in others and (modes[word] == EXECUTABLE_MODE or INTERPRETER.fullmatch(before))
     ]
-    outside = [path for path in files if not suite.files.root_of(path)]
-    hidden = sorted({*tests, *anywhere.roots(outside), *(path for path in scripts if path in outside)})
+    settings = _settings_for(
+        {*words, *(posixpath.splitext(path)[1] for path in files if path in suite.files)}
+    )
+    at_any_depth = Names(pattern.removeprefix("/") for pattern in settings.patterns)
+    hidden = sorted({*tests, *scripts, *at_any_depth.roots(others)})
     # Folder by folder, since a glob for any depth would also reach into installed packages.
     neighbours = {
         posixpath.join(glob.escape(folder), pattern)
@@ -170,3 +157,9 @@ def _guarded(suite: Suite, modes: dict[str, str]) -> tuple[list[str], list[str]]
         if fnmatch.fnmatchcase(name, pattern)
     }
     return hidden, [pattern for pattern in (*settings.globs(), *sorted(neighbours)) if pattern not in hidden]
+
+
+def _settings_for(signs: set[str]) -> Names:
+    """The files that configure tests, going by the words of their command and the endings of their names."""
+    rows = CONVENTIONS["configuration"].items()
+    return Names(pattern for keys, patterns in rows if signs & set(keys.split()) for pattern in patterns)

@@ -11,7 +11,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from loopscore.authoring.writing import origin_of, relative_to, write_benchmark
+from loopscore.authoring.writing import as_yaml, origin_of, present, relative_to, write_benchmark
 from loopscore.errors import BadInput
 from loopscore.git import Repository
 from loopscore.plan.trees import whole
@@ -72,11 +72,11 @@ def write_questions(
     document = {
         "description": "Does the MCP server make the answers better?" if mcp else "How good are the answers?",
         "options": {"timeout": preset.get("timeout", TIMEOUT)},
-        "variantDefaults": {"agent": {"type": agent} | ({"model": model} if model else {})},
+        "variantDefaults": {"agent": present(type=agent, model=model)},
         "variants": variants,
         "tasks": tasks,
     }
-    write_benchmark(document, output, HEADER)
+    write_benchmark(as_yaml(document, HEADER), output)
     return "\n".join([*_account(chosen, output), f"Next: loopscore plan {shlex.quote(str(output))}"])
 
 
@@ -100,17 +100,17 @@ def _variants(mcp: str | None, prepare: Sequence[str], output: Path) -> list[dic
         if prepare:
             raise BadInput("--prepare builds the MCP server's index, so it needs --mcp")
         return [control]
+    server = {"url": mcp} if re.match("https?://", mcp) else _started_by(mcp, output)
+    commands = present(prepare=[_with_paths(line, output) for line in prepare])
+    return [control, present(name="with-mcp", agent={"mcpServers": {"index": server}}, commands=commands)]
+
+
+def _started_by(line: str, output: Path) -> dict[str, Any]:
     try:
-        command, *args = (
-            relative_to(output, word) if _is_script(word) else word for word in shlex.split(mcp)
-        )
+        command, *args = (relative_to(output, w) if _is_script(w) else w for w in shlex.split(line))
     except ValueError:
-        raise BadInput(f"--mcp needs a command with its quotes closed, not {mcp!r}") from None
-    server: dict[str, Any] = (
-        {"url": mcp} if re.match("https?://", mcp) else {"command": command, "args": args}
-    )
-    commands = {"commands": {"prepare": [_with_paths(line, output) for line in prepare]}} if prepare else {}
-    return [control, {"name": "with-mcp", "agent": {"mcpServers": {"index": server}}} | commands]
+        raise BadInput(f"--mcp needs a command with its quotes closed, not {line!r}") from None
+    return {"command": command, "args": args}
 
 
 def _with_paths(command: str, output: Path) -> str:
@@ -121,11 +121,8 @@ def _with_paths(command: str, output: Path) -> str:
         if word[1] or not _is_script(path):
             return word[0]
         path = relative_to(output, path)
-        return (
-            f"{{benchmarkDir}}/{path}"
-            if shlex.quote(path) == path
-            else shlex.quote(f"{{benchmarkDir}}/{path}")
-        )
+        named = f"{{benchmarkDir}}/{path}"
+        return named if shlex.quote(path) == path else shlex.quote(named)
 
     return SHELL_WORD.sub(moved, command)
 

@@ -109,10 +109,11 @@ def module_map(code: Codebase, folder: Folder) -> Answer:
 
     needs = defaultdict(set)
     for source in folder.sources:
-        importer = None if source.is_test else module(source.path)
-        for target in code.imports[source].values() if importer else ():
+        if source.is_test or not (importer := module(source.path)):
+            continue
+        for target in code.imports[source].values():
             require(target not in (UNKNOWN, folder.path or "/"))
-            if importer and (imported := module(target)) and imported != importer:
+            if (imported := module(target)) and imported != importer:
                 needs[importer].add(imported)
     return Answer(keyed(needs), [], [])
 
@@ -128,7 +129,8 @@ def tests_for(code: Codebase, source: Source) -> Answer:
         for test in (test for test in code.sources.values() if test.is_test):
             for entry, target in code.imports[test].items():
                 require(target != UNKNOWN or not code.importer.may_mean(entry, source.path))
-                tests |= {test.path} if target == source.path else set()
+                if target == source.path:
+                    tests.add(test.path)
     return Answer(sorted(tests), sorted(tests), [])
 
 
@@ -169,9 +171,8 @@ def fan_in(code: Codebase, source: Source) -> Answer:
     def at_least(function: Definition) -> int:
         return files(function, lambda mention: _is_call_of(code, mention, function))
 
-    top = sorted(
-        (function for function in functions if code.certain(function) is function), key=at_least, reverse=True
-    )[:MOST_CALLED]
+    certain = (function for function in functions if code.certain(function) is function)
+    top = sorted(certain, key=at_least, reverse=True)[:MOST_CALLED]
     require(len(top) == MOST_CALLED)
     least = at_least(top[-1])
     require(least and all(at_most(function) < least for function in functions if function not in top))
@@ -257,19 +258,20 @@ def keyed(values: Mapping[str, set[str]]) -> list[str]:
     return [f"{key} → {', '.join(sorted(values[key]))}" for key in sorted(values) if values[key]]
 
 
-def _defined(kind: str) -> Callable[[Codebase], list[Definition]]:
-    return lambda code: [
-        definition
-        for source in code.main_sources
-        for definition in source.definitions
-        if definition.kind == kind and definition.sound and not definition.local
-        if not source.code.startswith(("namespace", "module"), definition.span[0]) or kind == "function"
-        if (
-            code.certain(definition) is definition
-            if code.has_types
-            else len(code.definitions[definition.name]) == 1
-        )
-    ]
+def _functions(code: Codebase) -> list[Definition]:
+    return [each for each in _unambiguous(code) if each.kind == "function"]
+
+
+def _types(code: Codebase) -> list[Definition]:
+    types = (each for each in _unambiguous(code) if each.kind == "type")
+    return [d for d in types if not d.source.code.startswith(("namespace", "module"), d.span[0])]
+
+
+def _unambiguous(code: Codebase) -> list[Definition]:
+    found = (d for source in code.main_sources for d in source.definitions if d.sound and not d.local)
+    if code.has_types:
+        return [d for d in found if d.kind != "value" and code.certain(d) is d]
+    return [d for d in found if len(code.definitions[d.name]) == 1]
 
 
 def _files(code: Codebase) -> list[Source]:
@@ -289,15 +291,15 @@ def _folders(code: Codebase) -> list[Folder]:
 
 
 CATALOG: dict[str, tuple[Callable[[Codebase], list[Any]], Callable[[Codebase, Any], Answer]]] = {
-    "callers": (_defined("function"), callers),
-    "callees": (_defined("function"), callees),
-    "blast-radius": (_defined("function"), blast_radius),
+    "callers": (_functions, callers),
+    "callees": (_functions, callees),
+    "blast-radius": (_functions, blast_radius),
     "dead-code": (_files, dead_code),
-    "implementations": (_defined("type"), implementations),
+    "implementations": (_types, implementations),
     "module-map": (_folders, module_map),
     "tests-for": (_files, tests_for),
     "most-complex": (_folders, most_complex),
-    "consumers": (_defined("type"), consumers),
+    "consumers": (_types, consumers),
     "fan-in": (_files, fan_in),
     "deletion-impact": (_files, deletion_impact),
 }

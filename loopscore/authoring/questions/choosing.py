@@ -2,16 +2,11 @@
 
 import contextlib
 import hashlib
-import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from importlib.resources import files
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
-
-import jinja2
 
 from loopscore.authoring.questions.catalog import CATALOG, MOST_ITEMS, Answer, Folder
 from loopscore.authoring.questions.codebase import Codebase, Uncertain
@@ -19,6 +14,7 @@ from loopscore.authoring.questions.languages import LANGUAGES, TEST_FOLDERS, Lan
 from loopscore.authoring.questions.resolved import Resolved
 from loopscore.authoring.questions.search import GUESSES, Search
 from loopscore.authoring.questions.servers import ServerFailed, started
+from loopscore.authoring.writing import rendered
 from loopscore.measures.answer import AnswerMeasure, Thresholds
 
 LEAST_SHARE = 0.1  # of the source's bytes, for a language to be asked about
@@ -29,7 +25,6 @@ HARD_FOR_EACH_EASY = 4
 LOOKUPS, CANDIDATES = 600, 30  # the most that are spent, and weighed, for each question that is wanted
 # At the usual 0.5, an answer that takes every other namesake for a caller would pass.
 STRICT = Thresholds(precision=0.8)
-PROMPT = jinja2.Template(files(__package__).joinpath("prompts.jinja").read_text("utf-8"), trim_blocks=True)
 
 
 class Difficulty(IntEnum):
@@ -69,7 +64,8 @@ def choose(root: Path, per_kind: int | None = None, easy: bool = False) -> Selec
     wanted, found = per_kind or (1 if easy else HARD_OF_A_KIND), []
     for language in chosen.languages:
         try:
-            with _served(root, paths, language) as resolved:
+            with started(language, root) as server:
+                resolved = Resolved(root, paths, language, server)
                 found.append({kind: _best(resolved, kind, wanted) for kind in CATALOG})
         except ServerFailed as failure:
             chosen.unserved[language] = str(failure)
@@ -88,21 +84,13 @@ def choose(root: Path, per_kind: int | None = None, easy: bool = False) -> Selec
     return chosen
 
 
-@contextlib.contextmanager
-def _served(root: Path, paths: list[str], language: Language) -> Iterator[Resolved]:
-    if not language.server:
-        raise ServerFailed("no language server is supported for it")
-    with tempfile.TemporaryDirectory() as scratch, started(language, root, Path(scratch)) as server:
-        yield Resolved(root, paths, language, server)
-
-
 def _mostly_hard(pools: dict[str, list[Question]], per_kind: int | None) -> list[Question]:
     """Empty if there are too few hard ones."""
     turns = [(nth, question) for pool in pools.values() for nth, question in enumerate(pool)]
     turns.sort(key=lambda turn: turn[0] + 2 * turn[1].difficulty + turn[1].awkward)
-    hard = [question for _, question in turns if question.measure.hard][
-        : None if per_kind else HARD_BY_DEFAULT
-    ]
+    hard = [question for _, question in turns if question.measure.hard]
+    if not per_kind:
+        hard = hard[:HARD_BY_DEFAULT]
     easy = [question for _, question in turns if not question.measure.hard]
     return hard + easy[: len(hard) // HARD_FOR_EACH_EASY] if len(hard) >= ENOUGH_HARD else []
 
@@ -123,20 +111,26 @@ def _main_languages(root: Path, paths: list[str]) -> list[Language]:
 def _best(code: Codebase, kind: str, wanted: int) -> list[Question]:
     """The effort is counted and not timed, so that a busy machine finds the same ones."""
     subjects, ask = CATALOG[kind]
-    can_be_hard = code.has_types and hasattr(Search, kind.replace("-", "_"))
+    can_be_hard = bool(_search_for(code, kind))
     ideal = (Difficulty.HARDEST if can_be_hard else Difficulty.EASY, 0)
     found: dict[tuple[str, ...], Question] = {}
-    most_effort = code.effort + LOOKUPS * max(wanted, HARD_OF_A_KIND)
+    allowance = max(wanted, HARD_OF_A_KIND)
+    most_effort = code.effort + LOOKUPS * allowance
     for subject in sorted(subjects(code), key=lambda subject: _order(code, kind, subject)):
         with contextlib.suppress(Uncertain):
             answer = ask(code, subject)
             if tuple(answer.expected) not in found and (question := _question(code, kind, subject, answer)):
                 found[tuple(answer.expected)] = question
         has_enough = sum(_rank(question) <= ideal for question in found.values()) >= wanted
-        is_spent = code.effort > most_effort or len(found) >= CANDIDATES * max(wanted, HARD_OF_A_KIND)
+        is_spent = code.effort > most_effort or len(found) >= CANDIDATES * allowance
         if has_enough or (is_spent and can_be_hard):
             break
     return sorted(found.values(), key=_rank)[:wanted]
+
+
+def _search_for(code: Codebase, kind: str) -> Any:
+    """The method of `Search` that answers this kind, if it can be wrong where the codebase is right."""
+    return getattr(Search, kind.replace("-", "_"), None) if code.has_types else None
 
 
 def _rank(question: Question) -> tuple[Difficulty, int]:
@@ -145,12 +139,14 @@ def _rank(question: Question) -> tuple[Difficulty, int]:
 
 def _order(code: Codebase, kind: str, subject: Any) -> tuple[int, bytes]:
     """The largest folder, or the names that mislead, first; then in an order that favours no part."""
-    name = getattr(subject, "name", "")
     if isinstance(subject, Folder):
         weight = sum(source in code.main_sources for source in subject.sources)
     else:
-        is_shared = sum(code.counts(d.source) for d in code.definitions.get(name, ())) > 1
-        weight = kind != "callees" and (is_shared or subject in code.aliases)
+        namesakes = [
+            d for d in code.definitions.get(getattr(subject, "name", ""), ()) if code.counts(d.source)
+        ]
+        misleads = kind != "callees" and (len(namesakes) > 1 or subject in code.aliases)
+        weight = 1 if misleads else 0
     return -weight, hashlib.sha256(ascii((subject.path, getattr(subject, "title", ""))).encode()).digest()
 
 
@@ -160,17 +156,17 @@ def _question(code: Codebase, kind: str, subject: Any, answer: Answer) -> Questi
     # Names are read as Latin-1, so only those in ASCII are sure to be spelled as the source spells them.
     if not 0 < items <= MOST_ITEMS or not "".join([getattr(subject, "title", ""), *answer.symbols]).isascii():
         return None
-    language, search = (
-        code.language,
-        getattr(Search, kind.replace("-", "_"), None) if code.has_types else None,
-    )
+    language, search = code.language, _search_for(code, kind)
     context = {"language": language, "words": language.words, "test_folders": TEST_FOLDERS}
-    prompt = PROMPT.render(context, kind=kind, subject=subject, typed=bool(search)).strip()
+    prompt = rendered("questions/prompts", kind=kind, subject=subject, typed=bool(search), **context).strip()
     usual = AnswerMeasure(type="answer", **vars(answer))
     own = usual.grade(_marked(answer.expected))
     if not own.correctness == own.precision == 1 or usual.grade(prompt).correctness:
         return None
-    awkward = 0 if lines in GOOD_LINES and items <= GOOD_ITEMS else 1 if lines > 1 else 2
+    is_good_size = lines in GOOD_LINES and items <= GOOD_ITEMS
+    awkward = 0 if is_good_size else 1
+    if lines == 1:
+        awkward += 1
     if not all(language.is_main(path) or language.is_test(path) for path in answer.files):
         awkward += 1
     strict = usual.model_copy(update={"hard": True, "thresholds": STRICT})

@@ -72,9 +72,9 @@ class Codebase:
 
     def occurrences(self, name: str, among: Callable[[Source], bool] | None = None) -> Iterator[Mention]:
         for source in filter(among or self.counts, self.holders.get(name, ())):
-            yield from (
-                m for m in self._mentions_in(source, name) if m.role not in ("definition", "declaration")
-            )
+            for mention in self._mentions_in(source, name):
+                if mention.role not in ("definition", "declaration"):
+                    yield mention
 
     def mentions(self, name: str, among: Callable[[Source], bool] | None = None) -> Iterator[Mention]:
         """Every occurrence of a name that could be a use of something."""
@@ -90,7 +90,8 @@ class Codebase:
         for mention in self.may_be(definition, among):
             meant = self.meaning(mention)
             require(meant != UNKNOWN)
-            uses += [mention] if meant is definition else []
+            if meant is definition:
+                uses.append(mention)
         return uses
 
     def calls(self, function: Definition) -> list[Mention]:
@@ -137,10 +138,8 @@ class Codebase:
             return only(found)
         if self.language.visibility == "global":
             return only([self.certain(d) for d in everywhere if d.exported or d.path in self.imported])
-        if (
-            self.language.visibility == "package"
-            and (sibling := self._in_package(source.path, name)) != UNKNOWN
-        ):
+        sibling = self._in_package(source.path, name) if self.language.visibility == "package" else UNKNOWN
+        if sibling != UNKNOWN:
             return sibling
         wildcards = {self._within(path, name, depth + 1) for entry, path in imports.items() if entry.wildcard}
         return only([meant for meant in wildcards if meant not in (OUTSIDE, UNKNOWN)])
@@ -154,10 +153,9 @@ class Codebase:
         if outer not in self.sources:
             return outer
         meant = self._in_file(self.sources[outer], name, depth)
-        hidden = isinstance(meant, Definition) and not (
-            meant.exported or meant.container or self.language.public
-        )
-        return UNKNOWN if hidden else meant
+        if isinstance(meant, Definition) and not (meant.exported or meant.container or self.language.public):
+            return UNKNOWN
+        return meant
 
     def _in_package(self, path: str, name: str) -> Meaning:
         top = (d for d in self.definitions.get(name, ()) if not (d.container or d.local))

@@ -40,7 +40,8 @@ class Importer:
         module = entry.module
         if self.language.dotted:
             dots = len(module) - len(module.lstrip("."))
-            module = "./" * bool(dots) + "../" * (dots - 1) + module[dots:].replace(".", "/")
+            start = "./" + "../" * (dots - 1) if dots else ""
+            module = start + module[dots:].replace(".", "/")
             if entry.name and (inner := self._find(importer, join(module, entry.name))):
                 if self._shadowed(self._find(importer, module), entry.name):
                     return entry, UNKNOWN
@@ -89,9 +90,9 @@ class Importer:
 
     def _under_a_root(self, importer: str, module: str, roots: str) -> str | None:
         index = self.language.index
-        found = [
-            (place, root) for place, root in self._ending(module) if not (index and self._at(root + index))
-        ]
+        found = self._ending(module)
+        if index:  # a folder that has one is a package, and no root
+            found = [(place, root) for place, root in found if not self._at(root + index)]
         found = [entry for entry in found if not self.language.is_test(entry[0])] or found
         if not found:
             return None

@@ -57,12 +57,8 @@ class Resolved(Codebase):
             return False
         lost = self.aliases.get(UNKNOWN, set())
         imports = (entry for source in filter(self.counts, self.imports) for entry in self.imports[source])
-        passed_on = (
-            entry.local
-            for each in self.imports.values()
-            for entry, path in each.items()
-            if path == definition.path
-        )
+        all_imports = (item for each in self.imports.values() for item in each.items())
+        passed_on = (entry.local for entry, path in all_imports if path == definition.path)
         if "default" in {*passed_on, *self.aliases.get(definition, ())}:  # as another file's default
             return bool(lost)
         return any(self.importer.may_mean(entry, definition.path) for entry in imports if entry.local in lost)

@@ -8,12 +8,13 @@ import queue
 import re
 import shutil
 import signal
-import subprocess
 import sysconfig
+import tempfile
 import threading
 import venv
 from collections.abc import Iterator
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from typing import IO, Any
 from urllib.parse import unquote, urlparse
 
@@ -103,29 +104,28 @@ class LanguageServer:
 
 
 @contextlib.contextmanager
-def started(language: Language, root: Path, scratch: Path) -> Iterator[LanguageServer]:
+def started(language: Language, root: Path) -> Iterator[LanguageServer]:
     """`root` is a copy, which this may change."""
+    if not language.server:
+        raise ServerFailed("no language server is supported for it")
     name, *args = language.server
     program = shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")]))
     if not program:
         raise ServerFailed(f"`{name}` is not installed")
-    for manifest in root.rglob(
-        "go.mod"
-    ):  # one dependency that is not at hand can stop the whole module loading
+    # One dependency that is not at hand can stop a whole Go module from loading.
+    for manifest in root.rglob("go.mod"):
         if manifest.is_file() and not manifest.is_symlink():
             manifest.write_bytes(b"".join(re.findall(rb"(?m)^(?:module|go)\s.*\n?", manifest.read_bytes())))
-    venv.create(scratch / "venv")
-    env = os.environ | OFFLINE | {"VIRTUAL_ENV": f"{scratch}/venv", "GOMODCACHE": f"{scratch}/modules"}
-    env.pop("PYTHONPATH", None)
-    pipes: dict[str, Any] = {
-        "stdin": subprocess.PIPE,
-        "stdout": subprocess.PIPE,
-        "stderr": subprocess.DEVNULL,
-    }
-    process = subprocess.Popen([program, *args], cwd=root, env=env, process_group=0, **pipes)
-    assert process.stdin
-    try:
-        yield LanguageServer(process.stdin, process.stdout, root, " ".join(language.server))
-    finally:
-        with contextlib.suppress(ProcessLookupError, BrokenPipeError), process:
-            os.killpg(process.pid, signal.SIGKILL)
+    with tempfile.TemporaryDirectory() as scratch:
+        venv.create(f"{scratch}/venv")
+        env = os.environ | OFFLINE | {"VIRTUAL_ENV": f"{scratch}/venv", "GOMODCACHE": f"{scratch}/modules"}
+        env.pop("PYTHONPATH", None)
+        process = Popen(
+            [program, *args], cwd=root, env=env, process_group=0, stdin=PIPE, stdout=PIPE, stderr=DEVNULL
+        )
+        assert process.stdin
+        try:
+            yield LanguageServer(process.stdin, process.stdout, root, " ".join(language.server))
+        finally:
+            with contextlib.suppress(ProcessLookupError, BrokenPipeError), process:
+                os.killpg(process.pid, signal.SIGKILL)

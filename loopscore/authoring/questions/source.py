@@ -157,7 +157,7 @@ class Source:
 
     def _word_at(self, start: int) -> int:
         """JavaScript's #private names go without their sign."""
-        return start + self.code.startswith("#", start)
+        return start + 1 if self.code.startswith("#", start) else start
 
     def _text(self, match: Match, capture: str) -> str:
         return sys.intern("".join(self.code[slice(*node.byte_range)] for node in match.get(capture, ())))
@@ -175,29 +175,22 @@ class Source:
         return Import(module, name or None, namespace or alias or name or None, "wildcard" in match)
 
     def _define(self, matches: list[Match], spans: dict[str, list[Span]]) -> Iterator[Definition]:
-        found = sorted(
-            (
-                (
-                    self._word_at(match["name"][0].start_byte),
-                    KINDS.index(kind),
-                    match[kind][0].byte_range,
-                    match,
-                )
-                for match in matches
-                for kind in match.keys() & KINDS
-            ),
-            key=lambda entry: entry[:2],
-        )
+        found = [
+            (self._word_at(match["name"][0].start_byte), kind, match)
+            for match in matches
+            for kind in match.keys() & KINDS
+        ]
+        found.sort(key=lambda entry: (entry[0], KINDS.index(entry[1])))
         exports = {self.code[start:end] for start, end in spans["export"]}
         interfaces = {start for start, _ in spans["interface"]}
         private, registered = set(spans["private"]), {start for start, _ in spans["registered"]}
         blocks, public = Spans(spans["block"]), self.language.public
         types: list[Definition] = []
-        for at, rank, span, match in found:
+        for at, kind, match in found:
             if self.roles.get(at) in ("definition", "import"):
                 continue
             types = [outer for outer in types if outer.span[1] > at]
-            name, kind = self._text(match, "name").removeprefix("#"), KINDS[rank]
+            name, span = self._text(match, "name").removeprefix("#"), match[kind][0].byte_range
             local = self.scopes.around(at) not in (None, span) or bool(blocks.around(at) and not types)
             if kind == "value" and (local or types):
                 self.roles[at] = "binding"
@@ -205,7 +198,7 @@ class Source:
                 continue
             self.roles[at] = "definition"
             container = self._text(match, "container") or (types[-1].name if types else None)
-            exported = bool(re.match(public, name)) and span not in private if public else name in exports
+            exported = (bool(re.match(public, name)) and span not in private) if public else name in exports
             definition = Definition(
                 name=name,
                 kind=kind,
