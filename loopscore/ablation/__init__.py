@@ -29,6 +29,7 @@ from loopscore.spec.models import Agent, Variant
 from loopscore.stats.mixes import Mix, mixes
 from loopscore.store import PAGE, Store
 from loopscore.text import digest, fingerprint, suggest
+from loopscore.views import outline
 
 RUNS, MARGIN = 24, 0.1
 PILOT_RUNS = 6  # too few for any verdict, so they are no look
@@ -237,8 +238,7 @@ class Study:
 
 
 def _warnings(summary: Summary) -> list[str]:
-    mild = {remark.text for remark in summary.remarks if not remark.warns}
-    return [note for note in summary.notes if note not in mild]
+    return [each.text for each in outline.opening(summary).warnings]
 
 
 @contextlib.contextmanager

@@ -65,8 +65,7 @@ def _share_done(contest: Contest, rounds: int) -> float:
 
 def _hopes(contest: Contest, trial: Trial, done: float) -> Iterator[bool]:
     """Whether each kind of verdict could still come by the last round."""
-    sample, plan = trial.sides.sample, contest.plan
-    assert sample
+    sample, plan = trial.sample, contest.plan
     level = plan.level(trial.rivals)
     sizes = [(plan.run_count, max(plan.run_count, contest.baseline_runs))] * len(trial.sides.tasks)
     yield can_reach(level, sizes) and is_in_reach(sample.z, level, done)
@@ -76,8 +75,7 @@ def _hopes(contest: Contest, trial: Trial, done: float) -> Iterator[bool]:
 
 
 def _is_heading_for_better(contest: Contest, trial: Trial) -> bool:
-    sample, needed = trial.sides.sample, z_score(contest.plan.level(trial.rivals))
-    assert sample
+    sample, needed = trial.sample, z_score(contest.plan.level(trial.rivals))
     return sample.difference > 0 and sample.z > needed * sqrt(_share_done(contest, contest.rounds))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from loopscore.errors import BadInput
 from loopscore.git import git
+from loopscore.results.metrics import RULE
 from loopscore.results.models import PastVerdict, Summary
 from loopscore.store import Store
 
@@ -34,11 +35,12 @@ def with_latest(store: Store, summary: Summary, project: Path) -> list[PastVerdi
     past = store.history(PastVerdict)[-MOST_IN_SUMMARY:]
     if not summary.counts.scored:
         return past
-    latest = PastVerdict.model_validate(
-        summary.model_dump(include={"against", "verdict", "decision", "headline", "variants"})
-        | {"comparisons": [each.model_dump() for each in summary.on("overall").values()]}
-        | {"date": datetime.now(UTC), **_checkout(project)}
-    )
+    said = summary.model_dump(include={"against", "verdict", "decision", "headline", "variants"})
+    said["comparisons"] = [
+        dict(found, rules={rule.name: summary.on(RULE + rule.name)[name].verdict for rule in summary.rules})
+        for name, found in summary.on("overall").items()
+    ]
+    latest = PastVerdict(**said, **_checkout(project), date=datetime.now(UTC))
     is_repeated = past and past[-1] == latest.model_copy(update={"date": past[-1].date})
     return past if is_repeated else [*past, latest]
 

@@ -155,6 +155,7 @@ class PastFigures(Record):
 class PastComparison(Estimate):
     variant: str
     baseline: str
+    rules: dict[str, Verdict] = Field(default_factory=dict)
 
 
 class PastVerdict(Stored):

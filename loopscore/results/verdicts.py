@@ -30,12 +30,10 @@ def _hull(intervals: Sequence[Bounds]) -> tuple[float | None, float | None]:
 
 def _estimate(trial: Trial) -> Estimate:
     """Its interval holds whatever the missing values are."""
-    assert trial.sides.sample
-    difference = trial.sides.sample.difference
+    difference = trial.sample.difference
     if not trial.is_firm:
         return Estimate(verdict="withheld", difference=difference)
-    low, high = _hull([each.interval for each in (trial, *trial.extremes)])
-    p = trial.sides.sample.p
+    (low, high), p = _hull([each.interval for each in (trial, *trial.extremes)]), trial.sample.p
     return Estimate(verdict=trial.outcome, difference=difference, low=low, high=high, p=p, level=trial.level)
 
 

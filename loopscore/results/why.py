@@ -1,6 +1,6 @@
 """Why runs did not pass: their causes, the tests that failed, and what the passing runs did instead."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from math import comb
 
@@ -8,7 +8,7 @@ from pydantic import Field
 
 from loopscore.records import Record
 from loopscore.results.rows import Result, grouped
-from loopscore.text import one_line
+from loopscore.text import listing
 
 CAUSES = {
     "timeout": "ran out of time or money",
@@ -27,8 +27,8 @@ FLAGS = {
     "fetched-source": "downloaded the task's own source",
 }
 NEEDS_HABIT = {"never-tested": "ran", "no-change": "changed", "edited-tests": "changed"}
-MOST_TESTS = 10
-MOST_CONTRASTS, MOST_FOR_A_TASK = 15, 3
+MOST_TESTS, MOST_NAMED = 10, 4
+MOST_CONTRASTS, MOST_FOR_A_TASK = 10, 3
 LEAST_GAP = 0.5  # between the shares of passing and of failing runs that did a thing
 
 
@@ -86,17 +86,12 @@ def why_of(runs: Sequence[Result]) -> Why:
     passed, failed = [run for run in scored if run.passed], [run for run in scored if not run.passed]
     causes = [_cause(name, failed) for name in CAUSES]
     flagged = [_group(name, FLAGS[name], [run for run in passed if name in run.flags]) for name in FLAGS]
-    failures = Counter((run.task, test) for run in failed for test in run.failed_tests)
-    tests = [
-        _group(test, test, [run for run in failed if run.task == task and test in run.failed_tests], task)
-        for (task, test), _ in failures.most_common(MOST_TESTS)
-    ]
     # A run that both sides of --against share is one piece of evidence.
     by_task = grouped({run.key or run.label: run for run in scored}.values(), "task")
     contrasts = [each for own in by_task.values() for each in _likeliest(_contrasts(own), MOST_FOR_A_TASK)]
     return Why(
         causes=[group for group in causes if group.runs],
-        tests=tests,
+        tests=sorted(_tests(scored), key=lambda group: -group.count)[:MOST_TESTS],
         contrasts=_likeliest(contrasts, MOST_CONTRASTS),
         flagged=[group for group in flagged if group.runs],
     )
@@ -115,22 +110,47 @@ def _cause(name: str, failed: Sequence[Result]) -> RunGroup:
     return group
 
 
+def _tests(scored: Sequence[Result]) -> Iterator[RunGroup]:
+    """Those that failed in the very same runs, as after a broken import, count as one."""
+    variants = {run.variant for run in scored}
+    for task, runs in grouped(scored, "task").items():
+        failures = ([] if run.passed else run.failed_tests for run in runs)
+        for places, (test, *alike) in _by_holders(failures).items():
+            title = f"{test} and {len(alike):,} more" if alike else test
+            group = _group(test, title, [runs[place] for place in places], task)
+            group.unknown = sorted(variants - {run.variant for run in runs})
+            yield group
+
+
+def _by_holders(lists: Iterable[Iterable[str]]) -> dict[tuple[int, ...], list[str]]:
+    """The names in some lists, by the places of the lists that hold them."""
+    holders, names = defaultdict(list), defaultdict(list)
+    for place, each in enumerate(lists):
+        for name in dict.fromkeys(each):
+            holders[name].append(place)
+    for name, places in holders.items():
+        names[tuple(places)].append(name)
+    return names
+
+
 def _contrasts(runs: Sequence[Result]) -> Iterator[Contrast]:
+    """Of one task. What the very same runs did is said together."""
     for verb in dict.fromkeys(verb for run in runs if run.passed for verb in run.habits):
-        passing = [run for run in runs if verb in run.habits and run.passed]
-        failing = [run for run in runs if verb in run.habits and not run.passed]
-        of_failing = Counter(what for run in failing for what in run.habits[verb])
-        for what, count in Counter(what for run in passing for what in run.habits[verb]).items():
-            if failing and count / len(passing) - of_failing[what] / len(failing) >= LEAST_GAP:
+        known = [run for run in runs if verb in run.habits]
+        passing = {place for place, run in enumerate(known) if run.passed}
+        failing = set(range(len(known))) - passing
+        for places, things in _by_holders(run.habits[verb] for run in known).items() if failing else ():
+            good, bad = passing.intersection(places), failing.intersection(places)
+            if len(good) / len(passing) - len(bad) / len(failing) >= LEAST_GAP:
                 yield Contrast(
-                    task=passing[0].task,
-                    habit=f"{verb} `{one_line(what, 200)}`" if what else verb,
-                    passing=count,
+                    task=known[0].task,
+                    habit=f"{verb} {listing([f'`{each}`' for each in things if each], MOST_NAMED)}".strip(),
+                    passing=len(good),
                     of_passing=len(passing),
-                    failing=of_failing[what],
+                    failing=len(bad),
                     of_failing=len(failing),
-                    example=next(run.label for run in passing if what in run.habits[verb]),
-                    counterexample=next(run.label for run in failing if what not in run.habits[verb]),
+                    example=known[min(good)].label,
+                    counterexample=known[min(failing - bad)].label,
                 )
 
 

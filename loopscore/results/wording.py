@@ -56,14 +56,15 @@ def loss_ruled_out(found: Comparison) -> str:
 
 def certainty(found: Comparison) -> str:
     """How sure a decision for this variant is, here and elsewhere."""
-    if found.verdict == "better":
-        here = f"On these tasks its gain in Overall is {interval(found)}"
-    else:
-        here = f"On these tasks {loss_ruled_out(found)}"
+    here = f"its gain in Overall is {interval(found)}" if found.verdict == "better" else loss_ruled_out(found)
+    return f"On these tasks {here}; {elsewhere(found)}."
+
+
+def elsewhere(found: Comparison) -> str:
     if found.similar_low is None:
-        return f"{here}; they are too few to speak for others."
+        return "the tasks are too few to speak for others"
     doubt = ", so it may not carry over" if found.verdict == "better" and found.similar_low <= 0 else ""
-    return f"{here}; on tasks like these the difference is {similar(found)}{doubt}."
+    return f"on tasks like these the difference is {similar(found)}{doubt}"
 
 
 def outlook(found: Comparison) -> str:

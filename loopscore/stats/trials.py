@@ -102,6 +102,12 @@ class Trial:
     may_differ: bool = True
 
     @property
+    def sample(self) -> Sample:
+        """Only where there are values to compare."""
+        assert self.sides.sample
+        return self.sides.sample
+
+    @property
     def strictest(self) -> float:
         return self.look.level(self.rivals)
 
@@ -116,20 +122,17 @@ class Trial:
 
     @cached_property
     def interval(self) -> Bounds:
-        assert self.sides.sample
-        return self.sides.sample.interval(self.strictest, self.level, self.differs)
+        return self.sample.interval(self.strictest, self.level, self.differs)
 
     @property
     def relative_interval(self) -> Bounds:
-        assert self.sides.sample
-        if self.sides.sample.theirs <= 0:
+        if self.sample.theirs <= 0:
             return -1, inf
-        return self.sides.sample.relative_interval(self.strictest, self.level, self.differs)
+        return self.sample.relative_interval(self.strictest, self.level, self.differs)
 
     @property
     def floor(self) -> float:
-        assert self.sides.sample
-        return self.sides.sample.floor(self.one_sided)
+        return self.sample.floor(self.one_sided)
 
     @property
     def catchable(self) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from loopscore.figures import UNKNOWN, alike, dollars, marked, number, percent, seconds, signed, whole
 from loopscore.results import wording
 from loopscore.results.metrics import metric
-from loopscore.results.models import Comparison, Figures, Summary
+from loopscore.results.models import Comparison, Figures, PastFigures, Summary, TaskSummary
 from loopscore.text import plural
 from loopscore.views.table import Cell, Row, address
 
@@ -27,24 +27,32 @@ FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
 MARKED_AS = {"cost_per_pass": "cost", "judge_cost": "judgeCost"}  # in `estimated` and `partial`
 
 
+def figure(
+    of: Figures | PastFigures, value: float | None, show: Callable[[float], str], key: str
+) -> str | Cell:
+    """Marked if it is estimated, or only some runs have it."""
+    if value is None:
+        return UNKNOWN
+    text, known = marked(show(value), key in of.estimated), of.partial.get(key)
+    return Cell(text, f"{known} of {of.runs} runs") if known else text
+
+
 class FigureCells:
     """Writes the figures of a table's rows, with one precision for the money in a column."""
 
     def __init__(self, rows: Sequence[Figures], k: int = 0) -> None:
         self._k = k
-        self._shows = {
-            name: alike(show, (getattr(row, name) for row in rows)) for name, show in FIGURES.values()
+        self._columns = {
+            column: (name, alike(show, (getattr(row, name) for row in rows)))
+            for column, (name, show) in FIGURES.items()
         }
 
-    def __call__(self, figures: Figures, *columns: str) -> Row:
-        return {column.format(k=self._k): self._cell(figures, FIGURES[column][0]) for column in columns}
-
-    def _cell(self, figures: Figures, name: str) -> str | Cell:
-        value, key = getattr(figures, name), MARKED_AS.get(name, name)
-        if value is None:
-            return UNKNOWN
-        text, known = marked(self._shows[name](value), key in figures.estimated), figures.partial.get(key)
-        return Cell(text, f"{known} of {figures.runs} runs") if known else text
+    def __call__(self, of: Figures, *columns: str) -> Row:
+        row = {}
+        for column in columns:
+            name, show = self._columns[column]
+            row[column.format(k=self._k)] = figure(of, getattr(of, name), show, MARKED_AS.get(name, name))
+        return row
 
 
 def with_unscored(text: str, figures: Figures) -> str:
@@ -72,6 +80,11 @@ def roles(summary: Summary) -> dict[str, str]:
 
 def variant_cell(name: str, tag: str = "", **filters: str) -> Cell:
     return Cell(name, tag, address("runs", variant=name, **filters))
+
+
+def task_cell(task: TaskSummary, **filters: str) -> Cell:
+    tags = ["hard" if task.hard else "", f"always {task.always}" if task.always else ""]
+    return Cell(task.name, ", ".join(filter(None, tags)), address("runs", **filters, task=task.name))
 
 
 def comparison(found: Comparison) -> Row:

@@ -1,11 +1,13 @@
 """Past verdicts, as a table and as a plot."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from loopscore.figures import ESTIMATED, UNKNOWN, dollars, marked, number, percent
+from loopscore.figures import ESTIMATED, UNKNOWN, dollars, number, percent
 from loopscore.results import wording
-from loopscore.results.models import PastFigures, PastVerdict, Summary
+from loopscore.results.models import PastComparison, PastVerdict, Summary
+from loopscore.views import cells
 from loopscore.views.plots import Axis
 from loopscore.views.table import Cell, Row, Table
 
@@ -34,18 +36,15 @@ def _rows(entry: PastVerdict, anchor: str) -> Iterator[Row]:
             "Verdict": wording.verdict(found.verdict) if found else UNKNOWN,
             "Difference": wording.difference(found) if found else UNKNOWN,
             "Interval": wording.interval(found) if found else UNKNOWN,
+            "Rules": _rules(found) if found else "",
             "Passes": UNKNOWN if variant.pass_rate is None else percent(variant.pass_rate),
-            "Cost": _cost(variant),
+            "Cost": cells.figure(variant, variant.cost, dollars, "cost"),
             "Choice": entry.decision.variant if entry.decision else UNKNOWN,
         }
 
 
-def _cost(variant: PastFigures) -> Cell:
-    if variant.cost is None:
-        return Cell(UNKNOWN)
-    known = variant.partial.get("cost")
-    text = marked(dollars(variant.cost), "cost" in variant.estimated)
-    return Cell(text, f"{known} of {variant.runs} runs" if known else "")
+def _rules(found: PastComparison) -> str:
+    return ", ".join(f"{count} {verdict}" for verdict, count in sorted(Counter(found.rules.values()).items()))
 
 
 def plot(summary: Summary) -> dict[str, Any] | None:

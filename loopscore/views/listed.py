@@ -3,11 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from loopscore.figures import UNKNOWN, alike, dollars, marked, number, seconds, whole
+from loopscore.figures import UNKNOWN, alike, marked
 from loopscore.results.metrics import METRICS, RULE
 from loopscore.results.models import Summary
 from loopscore.results.rows import Result
@@ -29,12 +29,7 @@ FACETS = {
     "tool": "MCP tool",
     "host": "Host",
 }
-FIGURES: dict[str, Callable[[float], str]] = {
-    "overall": number,
-    "seconds": lambda value: f"{seconds(value)} s",
-    "tokens": whole,
-    "cost": dollars,
-}
+FIGURES = {name: METRICS[name] for name in ("overall", "seconds", "tokens", "cost")}
 # A spreadsheet may be set to split cells at semicolons, so each of those may start one.
 FORMULA = re.compile(r'(^|;)(?=[\s"]*[-=+@＝＋－＠])')
 
@@ -63,10 +58,10 @@ def _facets(run: Result, is_hard: bool) -> dict[str, list[str]]:
 
 def for_the_page(summary: Summary, evidence: Mapping[str, Packed]) -> dict[str, Any]:
     runs, hard = selected(summary), {task.name for task in summary.tasks if task.hard}
-    shows = {name: alike(show, map(METRICS[name].of, runs)) for name, show in FIGURES.items()}
+    shows = {name: alike(metric.show, map(metric.of, runs)) for name, metric in FIGURES.items()}
 
     def row(run: Result) -> dict[str, Any]:
-        values, packed = {name: METRICS[name].of(run) for name in FIGURES}, evidence.get(run.label)
+        values, packed = {name: metric.of(run) for name, metric in FIGURES.items()}, evidence.get(run.label)
         return {
             **{name: getattr(run, name) for name in ("label", "variant", "task", "repeat", "passed", "dir")},
             **values,
@@ -85,7 +80,7 @@ def for_the_page(summary: Summary, evidence: Mapping[str, Packed]) -> dict[str, 
     return {
         "runs": rows,
         "facets": FACETS,
-        "figures": {name: METRICS[name].title for name in FIGURES},
+        "figures": {name: metric.title for name, metric in FIGURES.items()},
         "agents": {variant.name: variant.agent for variant in summary.variants},
         "baselines": {variant.name: variant.baseline for variant in summary.variants},
         "against": summary.against,

@@ -22,24 +22,25 @@ class Opening:
         return self.answer + self.certainty
 
 
-def _certainty(summary: Summary, decision: Decision) -> str:
+def _certainty(summary: Summary, decision: Decision) -> list[str]:
     """Where the baseline stays, what is known of the variant that came closest."""
     on_overall = summary.on("overall")
+    closest = max(on_overall.values(), key=lambda each: (each.verdict != "unchanged", each.difference or 0))
+    found = on_overall.get(decision.variant, closest)
+    in_full = wording.sentence([each for each in summary.comparisons if each.variant == found.variant])
     if not decision.certainty:
-        closest = max(
-            on_overall.values(), key=lambda each: (each.verdict != "unchanged", each.difference or 0)
-        )
-        return wording.sentence([each for each in summary.comparisons if each.variant == closest.variant])
-    if on_overall[decision.variant].verdict != "better":
-        return decision.certainty
-    return f"The lead of {decision.variant} is unlikely to be luck. {decision.certainty}"
+        return [in_full]
+    subject = f"The lead of {found.variant}" if found.verdict == "better" else "That"
+    if len(on_overall) == 1:  # there is room for the tokens, cost and time
+        return [in_full, f"{subject} is unlikely to be luck; {wording.elsewhere(found)}."]
+    return [f"{subject} is unlikely to be luck. {decision.certainty}"]
 
 
 def opening(summary: Summary) -> Opening:
     headline = [each for each in summary.headline if each != summary.ceiling]
     answer, certainty = headline, []
     if decision := summary.decision:
-        answer, certainty = [decision.reason], [_certainty(summary, decision)]
+        answer, certainty = [decision.reason], _certainty(summary, decision)
     further = [each for each in headline if each not in answer + certainty]
     if summary.ceiling or len(headline) == 1:  # they give the tokens, cost and time
         certainty, further = certainty + further, []

@@ -11,7 +11,8 @@ PROSE_COLUMNS = ("Server's tools", "Missed", "Ahead on", "Behind on", "Level on"
 TEXT_COLUMNS = {
     *NAMING_COLUMNS,
     *PROSE_COLUMNS,
-    *("Agent", "Model", "Baseline", "Verdict", "Tool", "Host", "Date", "Commit", "Choice", "Kind", "Advice"),
+    *("Agent", "Model", "Baseline", "Verdict", "Tool", "Host", "Kind", "Advice"),
+    *("Date", "Commit", "Choice", "Rules"),
 }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from loopscore.figures import ESTIMATED, UNKNOWN, number, percent, signed
 from loopscore.results import wording
 from loopscore.results.metrics import metric
-from loopscore.results.models import Comparison, Figures, Summary, VariantSummary
+from loopscore.results.models import Comparison, Figures, Summary
 from loopscore.text import listing, plural
 from loopscore.views import cells
 from loopscore.views.cells import FigureCells, variant_cell
@@ -108,7 +108,7 @@ def tasks(summary: Summary) -> Table:
         }
 
     rows = [
-        row(_task_cell(task.name, name, f"always {task.always}" if task.always else ""), name, figures)
+        row(cells.task_cell(task, variant=name), name, figures)
         for task in summary.tasks
         for name, figures in task.variants.items()
     ]
@@ -118,12 +118,8 @@ def tasks(summary: Summary) -> Table:
     return Table("Tasks", rows, [legend] if repeats else []).trimmed()
 
 
-def _task_cell(task: str, variant: str, tag: str = "") -> Cell:
-    return Cell(task, tag, address("runs", variant=variant, task=task))
-
-
 def changed_most(summary: Summary) -> Table:
-    by_name = {task.name: task.variants for task in summary.tasks}
+    by_name = {task.name: task for task in summary.tasks}
     changes = [
         (found, task, estimate)
         for found in summary.on("overall").values()
@@ -133,10 +129,10 @@ def changed_most(summary: Summary) -> Table:
     changes.sort(key=lambda change: -abs(change[2].difference or 0))
     rows: list[Row] = [
         {
-            "Task": _task_cell(task, found.variant),
+            "Task": cells.task_cell(by_name[task], variant=found.variant),
             "Variant": found.variant,
-            "Passed": cells.passed(by_name[task][found.variant]),
-            "Baseline passed": cells.passed(by_name[task][found.baseline]),
+            "Passed": cells.passed(by_name[task].variants[found.variant]),
+            "Baseline passed": cells.passed(by_name[task].variants[found.baseline]),
             "Overall": wording.difference(estimate),
         }
         for found, task, estimate in changes[:MOST_CHANGED]
@@ -164,7 +160,7 @@ def questions(summary: Summary, *, totals_only: bool = False) -> Table:
         }
 
     each_question = [
-        row(_task_cell(task.name, name, "hard" if task.hard else ""), name, figures)
+        row(cells.task_cell(task, variant=name), name, figures)
         for task in asked
         for name, figures in task.variants.items()
     ]
@@ -201,22 +197,14 @@ def habits(summary: Summary) -> Table:
     return Table("What the passing runs did", rows, ["A habit that goes with passing need not be its cause."])
 
 
-def _failed(variant: VariantSummary, tool: str) -> str:
-    count = variant.failed_mcp_calls.get(tool)
-    return f"{count:,} failed" if count else ""
-
-
 def mcp_calls(summary: Summary) -> Table:
-    rows: list[Row] = [
-        {
-            "Variant": variant_cell(variant.name, tool=tool),
-            "Tool": tool,
-            "Calls": Cell(f"{count:,}", _failed(variant, tool)),
-            "Per run": number(count / variant.runs, 1),
-        }
-        for variant in summary.variants
-        for tool, count in variant.mcp_calls.items()
-    ]
+    rows: list[Row] = []
+    for variant in summary.variants:
+        for tool, count in variant.mcp_calls.items():
+            failed = variant.failed_mcp_calls.get(tool)
+            calls = Cell(f"{count:,}", f"{failed:,} failed" if failed else "")
+            name, each = variant_cell(variant.name, tool=tool), number(count / variant.runs, 1)
+            rows.append({"Variant": name, "Tool": tool, "Calls": calls, "Per run": each})
     return Table("MCP calls", rows)
 
 

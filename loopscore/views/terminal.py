@@ -13,10 +13,10 @@ from rich.text import Text
 
 from loopscore.boundary import say
 from loopscore.figures import UNKNOWN
-from loopscore.results.models import Summary
+from loopscore.results.models import PastVerdict, Summary
 from loopscore.store import PAGE, Store
 from loopscore.text import one_line, plain, plural
-from loopscore.views import cells, outline, tables
+from loopscore.views import cells, history, outline, tables
 from loopscore.views.table import NAMING_COLUMNS, PROSE_COLUMNS, SUBJECT, TEXT_COLUMNS, Cell, Table
 
 COLOURS = {
@@ -215,6 +215,10 @@ def print_summary(summary: Summary, *, verbose: bool = False) -> None:
 
 def print_table(table: Table, spare: Sequence[str] = ()) -> None:
     say(*_lines(_table(table, spare, titled=False)))
+
+
+def print_history(past: Sequence[PastVerdict]) -> None:
+    print_table(history.table(past), spare=("Rules", "Interval", "Cost", "Baseline", "Choice"))
 
 
 def print_scoreboard(summaries: Sequence[Summary]) -> None:

@@ -23,6 +23,7 @@ from loopscore.results.history import with_latest
 from loopscore.results.models import Summary, read_summary
 from loopscore.results.rows import Spend
 from loopscore.results.summary import summarize
+from loopscore.store import Store
 from loopscore.text import one_line, printable
 from loopscore.views import history
 from loopscore.views.files import write_reports
@@ -68,7 +69,8 @@ def test_the_summary_opens_with_the_decision_and_marks_the_baseline_and_the_choi
     texts = reported(runs("plain", [0] * 8) + runs("terse", [1] * 8))
     assert texts["summary.md"].startswith("Use terse: it passes 100% against 0%")
     assert texts["terminal"].splitlines()[1].startswith("Use terse: it passes 100% against 0%")
-    assert says(texts, "The lead of terse is unlikely to be luck.")
+    assert says(texts, "The lead of terse is unlikely to be luck; the tasks are too few")
+    assert texts["summary.md"].partition("|")[0].count("to +1.00") == 1
     assert "| plain (baseline) | 0% |  | $0.010 | – |" in texts["summary.md"]
     assert "| terse (choice) | 100% | better | $0.010 | $0.010 |" in texts["summary.md"]
     columns = "Agent | Variant | Model | Overall | LLM Judge | Checks | Time (s) | Tokens | Lines | Est. cost"
@@ -117,7 +119,7 @@ def test_hard_questions_stand_apart_and_amounts_lead_where_the_control_passes_ev
     assert text.startswith(markdown(summary.ceiling)) and text.count(markdown(summary.ceiling)) == 1
     assert "| Variant | Tokens | Est. cost | Time (s) | Pass rate |" in text and "| 1,002 (-50%) |" in text
     assert "| Hard questions | indexed | 3/3 |" in text and "| Other questions | indexed | 6/6 |" in text
-    assert text.index("| tricky (hard) |") < text.index("| easy |")
+    assert text.index("| tricky (hard, always passes) |") < text.index("| easy (always passes) |")
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
@@ -367,3 +369,19 @@ def test_the_history_marks_a_cost_that_is_estimated_or_of_some_runs(tmp_path):
     data = results(runs("a", [1, 1], estimated=True) + runs("a", [1], first=3, cost=None), tmp_path)
     (row,) = history.table(with_latest(data.store, summarize(data), tmp_path)).rows
     assert str(row["Cost"]) == "≈$0.010 (2 of 3 runs)"
+
+
+def test_tests_and_habits_of_the_very_same_runs_are_said_once():
+    def made(repeat, ran, *failed):
+        return run("a", "t", repeat, float(not failed), habits={"ran": ran}, failed_tests=list(failed))
+
+    all_runs = [made(1, ["ls", "pytest", "ruff"]), made(2, ["ls"], "x", "y", "z"), made(3, ["ls"], "z")]
+    why = summarize(results(all_runs)).why
+    assert [(each.title, each.count) for each in why.tests] == [("z", 2), ("x and 1 more", 1)]
+    (contrast,) = why.contrasts
+    assert contrast.sentence == "1 of 1 passing runs ran `pytest`, `ruff`, and 0 of 2 failing"
+
+
+def test_the_history_shows_the_verdicts_on_rules(busy):
+    rows = history.table(with_latest(Store(busy.folder), busy, busy.folder)).rows
+    assert (rows[0]["Variant"], rows[0]["Rules"]) == ("agents-md", "1 better, 1 inconclusive")
