@@ -227,7 +227,7 @@ class Study:
             report=self._page_of(summary),
         )
         found.spent_now = self._spent
-        found.notes += _warnings(summary)
+        found.notes += [note for note in _warnings(summary) if note not in found.notes]
         found.exit_code = found.exit_code or summary.exit_code
 
     def _page_of(self, summary: Summary) -> str:

@@ -36,25 +36,29 @@ def _missing(contest: Contest, rounds: int, *, wake: bool = False) -> list[Slot]
 
 
 def _next_round(contest: Contest, trial: Trial) -> list[Slot]:
-    sample, following = trial.sides.sample, min(contest.rounds + 1, contest.plan.run_count)
+    following = min(contest.rounds + 1, contest.plan.run_count)
     slots = _missing(contest, following)
     if all(name != contest.variant for name, _, _ in slots):  # it is not selected, or has no round left
         slots = []
-    if not sample:
+    if not trial.sides.sample:
         return slots
     if trial.outcome != "inconclusive":
-        if contest.may_be_undone(sample.difference, trial.rivals):
+        if contest.may_be_undone(trial.sample.difference, trial.rivals):
             return _missing(contest, contest.rounds, wake=True)
-        if not trial.is_firm or (trial.outcome == "noWorse" and _is_heading_for_better(contest, trial)):
-            return slots
-        return slots if trial.outcome != "worse" and _may_break_a_rule(contest, trial.rivals) else []
-    if contest.resting and contest.lean * sample.difference > 0:  # the resting tasks may hold more of it
+        return [] if _is_settled(contest, trial) else slots
+    done = _share_done(contest, contest.rounds)
+    if contest.resting and contest.lean * trial.sample.difference > 0:  # those tasks may hold more of it
         slots = slots or _missing(contest, following, wake=True)
         made = sum(map(len, contest.scores.ours.values()))
         done = made / (len(contest.scores.ours) * contest.plan.run_count)
-    else:
-        done = _share_done(contest, contest.rounds)
     return slots if any(_hopes(contest, trial, done)) else []
+
+
+def _is_settled(contest: Contest, trial: Trial) -> bool:
+    """Whether a verdict on Overall leaves nothing for further rounds to find."""
+    if not trial.is_firm or (trial.outcome == "noWorse" and _is_heading_for_better(contest, trial)):
+        return False
+    return trial.outcome == "worse" or not _may_break_a_rule(contest, trial.rivals)
 
 
 def _share_done(contest: Contest, rounds: int) -> float:
@@ -85,7 +89,8 @@ def _may_break_a_rule(contest: Contest, rivals: int) -> bool:
     if not samples:
         return False
     drops = [(copysign(sample.z, -sample.difference), sample) for sample in samples]
-    now, last = (replace(x, late=False).level(rivals * contest.rules) for x in (contest.look, contest.plan))
+    now = replace(contest.look, late=False).level(rivals * contest.rules)
+    last = replace(contest.plan, late=False).level(rivals * contest.rules)
     if any(z > 0 and sample.guarded_p <= now for z, sample in drops):
         return False
     return any(is_in_reach(z, last, _share_done(contest, contest.rounds)) for z, _ in drops)

@@ -13,6 +13,7 @@ from loopscore.measures.scripts import all_calls_in
 from loopscore.plan.case import Case
 from loopscore.records import Record
 from loopscore.results.rows import Result, Results
+from loopscore.store import Store
 
 NOTEBOOK = "conduct.json"
 READING = 2  # raise it when `conduct_of` changes, and stored runs are read again
@@ -25,12 +26,17 @@ class Notebook(Record):
     attempts: dict[str, Conduct] = Field(default_factory=dict)
 
 
-def explain(cases: Sequence[Case], results: Results) -> None:
-    notebook = Notebook()
+def _notebook(store: Store) -> Notebook:
     with contextlib.suppress(OSError, ValidationError):
-        stored = Notebook.model_validate_json(results.store.report(NOTEBOOK).read_bytes())
-        notebook = stored if stored.reading == READING else notebook
-    known, by_name = len(notebook.attempts), {(case.variant, case.task): case for case in cases}
+        stored = Notebook.model_validate_json(store.report(NOTEBOOK).read_bytes())
+        if stored.reading == READING:
+            return stored
+    return Notebook()
+
+
+def explain(cases: Sequence[Case], results: Results) -> None:
+    notebook, by_name = _notebook(results.store), {(case.variant, case.task): case for case in cases}
+    known = len(notebook.attempts)
     names_of = functools.cache(lambda case: own_names(case.recipe))
     for run in results.runs:
         if run.is_scored and run.attempt:

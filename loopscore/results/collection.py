@@ -1,5 +1,6 @@
 """Turn a ledger into the results that summaries are drawn from."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from statistics import fmean
 from typing import Any
@@ -87,8 +88,7 @@ def result_of(
     if attempt and (score := _score_of(attempt, case)):
         result = Result(**row, **_figures_of(case, attempt, score))
         result.outdated = not attempt.score(case.score_hash)
-        retries = ((retry, _score_of(retry, case)) for retry in standing.retries)
-        result.passed_on_retry = not result.passed and any(s and passed(each, s, case) for each, s in retries)
+        result.passed_on_retry = not result.passed and any(_passes(each, case) for each in standing.retries)
         return result
     result = Result(**row, status="pending" if run.selected else "skipped")
     result.attempt = attempt or standing.latest
@@ -101,6 +101,11 @@ def result_of(
 
 def _score_of(attempt: Attempt, case: Case) -> ScoreRecord | None:
     return attempt.score(case.score_hash) or attempt.score(case.first_score_hash)
+
+
+def _passes(attempt: Attempt, case: Case) -> bool:
+    score = _score_of(attempt, case)
+    return bool(score and passed(attempt, score, case))
 
 
 def _figures_of(case: Case, attempt: Attempt, score: ScoreRecord) -> dict[str, Any]:
@@ -122,7 +127,7 @@ def _figures_of(case: Case, attempt: Attempt, score: ScoreRecord) -> dict[str, A
         "rules": {each.name: None if each.value is None else bool(each.value) for m, each in pairs if m.rule},
         "check_results": {a.name: all(b.passed for b in checks if b.name == a.name) for a in checks},
         "failed_tests": sorted({name for m, each in pairs for name in m.failed_tests(each.result)}),
-        "overall": _overall(means),
+        "overall": fmean(means.values()) if means else None,
         "judge": means.get("judge"),
         "checks": means.get("shell"),
         "answer": Grade.mean([Grade.of(each.result) for each in measures if each.result.type == "answer"]),
@@ -144,21 +149,18 @@ def _figures_of(case: Case, attempt: Attempt, score: ScoreRecord) -> dict[str, A
 
 
 def _means(values: Iterable[tuple[str, float]]) -> dict[str, float]:
-    """For each type of measure."""
-    by_type: dict[str, list[float]] = {}
+    """For each type of measure. Overall is the mean of these."""
+    by_type = defaultdict(list)
     for kind, value in values:
-        by_type.setdefault(kind, []).append(value)
+        by_type[kind].append(value)
     return {kind: fmean(group) for kind, group in by_type.items()}
 
 
-def _overall(means: Mapping[str, float]) -> float | None:
-    return fmean(means.values()) if means else None
-
-
 def _bounds(case: Case) -> tuple[float, float] | None:
-    measures = [each.measure for each in case.measures if not each.measure.rule]
-    low, high = (_overall(_means((each.type, each.bounds[end]) for each in measures)) for end in (0, 1))
-    return None if low is None or high is None else (low, high)
+    if not (measures := [each.measure for each in case.measures if not each.measure.rule]):
+        return None
+    low, high = (fmean(_means((each.type, each.bounds[end]) for each in measures).values()) for end in (0, 1))
+    return low, high
 
 
 def _is_hard(case: Case) -> bool:

@@ -112,16 +112,15 @@ def pairs_of(results: Results) -> list[Pair]:
 
 def latest_look(ours: Sequence[Result], theirs: Sequence[Result]) -> Look | None:
     """The look that the newest of these scored runs belong to. Looks count once both sides have runs."""
-    runs_made = (
+    made = [
         (run.attempt.name, side, run.task, run.agent.workspace)
         for side, runs in enumerate((ours, theirs))
         for run in runs
         if run.attempt and run.agent
-    )
-    made = sorted(runs_made, key=lambda entry: entry[:3])
-    counts: tuple[Counter[str], Counter[str]] = (Counter(), Counter())
+    ]
+    counts = Counter[str](), Counter[str]()  # of each side's runs so far, by task
     look, seen = None, set()
-    for _, side, task, workspace in made:
+    for _, side, task, workspace in sorted(made, key=lambda entry: entry[:3]):
         if counts[1 - side] and (asked := workspace.look) not in seen:
             seen.add(asked)
             plan = asked.run_count, asked.stop_early

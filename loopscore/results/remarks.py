@@ -64,6 +64,7 @@ def notes(
             text = f"{name} passed, but {flag.title} ({flag.name}), in {listing(labels)}."
             yield Remark.on(name, text, flag=flag.name)
     yield from receipt.remarks(variants)
+    yield from _unknown_rules(variants)
     for found in comparisons:
         yield from _on_comparison(found)
     by_variant, all_tasks = grouped(runs, "variant"), len({run.task for run in runs if run.is_scored})
@@ -74,6 +75,16 @@ def notes(
             yield Remark.on(name, text)
         yield from _on_variant(variant)
         yield from _on_runs(name, own)
+
+
+def _unknown_rules(variants: Sequence[VariantSummary]) -> Iterator[Remark]:
+    for rule in dict.fromkeys(name for variant in variants for name in variant.rules):
+        if own := [variant for variant in variants if variant.rules.get(rule, 0) is None]:
+            names = listing([variant.name for variant in own])
+            text = f'No run of {names} shows whether it kept the rule "{rule}".'
+            if any(variant.agent == "command" for variant in own):
+                text += " A command's calls are known only if it writes them to $AGENT_TRAJECTORY_FILE."
+            yield Remark(text=one_line(text))
 
 
 def _on_comparison(found: Comparison) -> Iterator[Remark]:
@@ -101,11 +112,6 @@ def _on_variant(variant: VariantSummary) -> Iterator[Remark]:
         if opened is not None:
             text = f"{name} opened the skill {skill} in {opened:,} of {plural(variant.runs, 'run')}."
             yield Remark.on(name, text, warns=not opened)
-    if unknown := [f'"{rule}"' for rule, rate in variant.rules.items() if rate is None]:
-        text = f"{name}: no run shows whether it kept the rule {listing(unknown)}."
-        if variant.agent == "command":
-            text += " A command's calls are known only if it writes them to $AGENT_TRAJECTORY_FILE."
-        yield Remark.on(name, text)
     if variant.at_ref and variant.first_run and variant.last_run:
         ages = " to ".join(dict.fromkeys((_age(variant.last_run), _age(variant.first_run))))
         yield Remark.on(name, f"The runs of {name} are {ages} old.", warns=False)

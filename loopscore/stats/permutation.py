@@ -37,7 +37,7 @@ def can_reach(level: float, sizes: Iterable[tuple[int, int]]) -> bool:
 
 def p_value(strata: Sequence[Stratum], shares: Sequence[float] | None = None) -> float:
     """Twice the tail on the side of the observed difference. `shares` weigh the strata."""
-    weighted = []
+    weighted = []  # of each stratum that varies: all its values, and how many are the variant's
     for (ours, theirs), share in zip(strata, shares or [1] * len(strata), strict=True):
         values = (*ours, *theirs)
         if (least := min(values)) < max(values):
@@ -49,10 +49,11 @@ def p_value(strata: Sequence[Stratum], shares: Sequence[float] | None = None) ->
     grid = _grid({value / widest for values, _ in weighted for value in values})
     wholes = [([round(value / widest * grid) for value in values], draws) for values, draws in weighted]
     if fsum(sum(whole[:draws]) - draws * mean(whole) for whole, draws in wholes) < 0:
+        # The variant's values are the lower, so count the baseline's upper tail.
         wholes = [(whole[draws:] + whole[:draws], len(whole) - draws) for whole, draws in wholes]
     pools = sorted(Pool(tuple(sorted(whole, reverse=True)), draws) for whole, draws in wholes)
     runs = sum(len(pool.values) for pool in pools)
-    rounding = runs if grid == GRID else 0
+    rounding = runs if grid == GRID else 0  # a sum that only rounding made lower still counts
     target = sum(sum(whole[:draws]) for whole, draws in wholes) - rounding
     if _steps(pools) <= max(LEAST_STEPS, STEPS_PER_RUN * runs):
         return min(1.0, 2 * _counted_tail(pools, target))

@@ -180,6 +180,7 @@ def _in_brief(summary: Summary, room: int) -> list[str]:
     everything = [*said, *grounds, *extras]
 
     def shrink(passages: Sequence[Excerpt], least: int) -> None:
+        """The last first, until all fits or each is down to `least`."""
         for passage in reversed(passages):
             while passage.count > least and sum(len(each.lines) for each in everything) > room:
                 passage.show(passage.count - 1)

@@ -348,9 +348,9 @@ def test_a_rule_without_a_rate_or_a_required_one_without_a_verdict_says_why():
 
     data = results(side("a", [True] * 8) + side("b", [True] + [None] * 7))
     data.rules = [RuleInfo(name="blind"), RuleInfo(name="vital", required=True)]
-    withheld, _, blind = summarize(data).notes
+    blind, withheld = summarize(data).notes
     assert withheld == 'b: the verdict on the rule "vital" is withheld: 7 unknown figures could change it.'
-    assert blind.startswith('b: no run shows whether it kept the rule "blind". A command')
+    assert blind.startswith('No run of a, b shows whether it kept the rule "blind". A command')
 
 
 def test_a_run_that_was_stopped_for_its_cost_is_not_said_to_have_timed_out():
