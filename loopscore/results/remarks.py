@@ -95,6 +95,10 @@ def _on_comparison(found: Comparison) -> Iterator[Remark]:
         stricter = f"so a verdict needs p ≤ {number(found.level, 4)}"
         text = f"{name}: runs were added after a look (this is look {found.look}), {stricter}."
         yield Remark.on(name, text, warns=False)
+    if found.metric == "seconds" and found.left_out and found.p is not None:
+        left_out = f"which leaves out {plural(found.left_out, 'run')} that the means have"
+        text = f"{name}: Time is compared on runs that took turns on the same tasks, {left_out}."
+        yield Remark.on(name, text, warns=False)
     if found.rested:
         text = (
             f"{name}: stopEarly rested {plural(found.rested, 'task')} whose first runs all had one score. "

@@ -44,6 +44,7 @@ def _bar(found: Comparison, reach: float) -> dict[str, Any]:
         "point": None if found.difference is None else _centred(found.difference, reach),
         "left": None if found.low is None and found.p is None else left,
         "right": 100 if found.high is None else _centred(found.high, reach),
+        "left_out": found.left_out,
         "open": found.low is None or found.high is None,
     }
 

@@ -385,3 +385,12 @@ def test_tests_and_habits_of_the_very_same_runs_are_said_once():
 def test_the_history_shows_the_verdicts_on_rules(busy):
     rows = history.table(with_latest(Store(busy.folder), busy, busy.folder)).rows
     assert (rows[0]["Variant"], rows[0]["Rules"]) == ("agents-md", "1 better, 1 inconclusive")
+
+
+def test_a_difference_in_time_that_the_means_do_not_give_says_why(reported):
+    earlier = runs("a", [1] * 3, first=6, seconds=50)
+    for each in earlier:
+        each.agent.workspace.invocation = "earlier"
+    texts = reported(runs("a", [1] * 5) + earlier + runs("b", [1] * 5, seconds=12))
+    assert says(texts, "took turns on the same tasks, which leaves out 3 runs that the means have")
+    assert "on some runs only</span>" in texts["report.html"]
