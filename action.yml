@@ -70,14 +70,6 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: bash "$GITHUB_ACTION_PATH/loopscore/github/install.sh" "$PYTHON"
 
-    - name: Set up the sandbox
-      if: >-
-        ((runner.environment == 'github-hosted' && runner.os == 'Linux') || job.container.id)
-        && inputs.shard != 'merge' && inputs.sandbox != 'off'
-      continue-on-error: true # a benchmark that needs it says so itself
-      shell: bash
-      run: bash "$GITHUB_ACTION_PATH/loopscore/github/sandbox.sh"
-
     # The checkout belongs to the runner's user, and git refuses it to the container's.
     - name: Trust the checkout
       if: job.container.id
@@ -93,6 +85,14 @@ runs:
         LOOPSCORE_INPUTS: ${{ toJSON(inputs) }}
         LOOPSCORE_JOB_TOKEN: ${{ github.token }}
       run: exec "$LOOPSCORE_PYTHON" -I -m loopscore.github prepare
+
+    - name: Set up the sandbox
+      if: >-
+        steps.job.outputs.needs_sandbox == 'true'
+        && ((runner.environment == 'github-hosted' && runner.os == 'Linux') || job.container.id)
+      continue-on-error: true # a benchmark that needs it says so itself
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/loopscore/github/sandbox.sh"
 
     # A restore gives one cache, and each of these three may have runs that the others lack.
     - name: Restore this job's results

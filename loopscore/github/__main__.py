@@ -46,6 +46,7 @@ def prepare() -> None:
         subject=job.subject,
         archives=str(job.archives),
         reports=str(job.reports),
+        needs_sandbox=json.dumps(job.needs_sandbox()),
     )
 
 

@@ -94,6 +94,18 @@ class ActionJob(BaseModel):
                 found.append(load(file))
         return found
 
+    def needs_sandbox(self) -> bool:
+        """Whether bubblewrap is to confine any run. A container, for one, does without it."""
+        if self.inputs.shard == "merge":
+            return False
+        for benchmark in self.benchmarks():
+            is_wanted = (self.inputs.sandbox or benchmark.file.options.sandbox) != "off"
+            for task in benchmark.tasks:
+                named = task.environment or benchmark.file.environment
+                if (named and named.type == "bubblewrap") or (is_wanted and not named):
+                    return True
+        return False
+
     @property
     def subject(self) -> str:
         """Tells this use of the Action from others in the repository. Its shards have the same."""

@@ -26,8 +26,7 @@ OF_THE_RUNNER = re.compile(r"(ACTIONS|RUNNER|INPUT)_.*")
 
 def run(job: ActionJob) -> int:
     inputs = job.inputs
-    wants_sandbox = inputs.shard != "merge" and inputs.sandbox != "off"
-    if wants_sandbox and (reason := Bubblewrap(type="bubblewrap").unavailable()):
+    if (reason := Bubblewrap(type="bubblewrap").unavailable()) and job.needs_sandbox():
         workflow.annotate("warning", f"Agents cannot be confined on this runner: {reason}. {WAYS_ON}")
     _hide_the_workflow(job)
     shares = inputs.part[1] if inputs.part else 1

@@ -10,7 +10,7 @@ from project import Project
 
 from loopscore.errors import BadInput
 from loopscore.github import checkout, comment, workflow
-from loopscore.github.job import ActionInputs
+from loopscore.github.job import ActionInputs, ActionJob
 from loopscore.results.summary import summarize
 from loopscore.views.files import write_reports
 from loopscore.views.templating import markdown
@@ -208,6 +208,26 @@ def test_text_in_the_log_is_no_command(capsys):
 def test_a_bad_input_of_the_action_is_named(given):
     with pytest.raises(BadInput, match=f'the input "{next(iter(given))}"'):
         ActionInputs.parse({"benchmarks": "b", **given})
+
+
+@pytest.mark.parametrize(
+    ("keys", "inputs", "expected"),
+    [
+        ({}, {}, True),
+        ({}, {"sandbox": "off"}, False),
+        ({}, {"shard": "merge"}, False),
+        ({"options": {"sandbox": "off"}}, {}, False),
+        ({"options": {"sandbox": "off"}}, {"sandbox": "required"}, True),
+        ({"environment": {"type": "host"}}, {}, False),
+        ({"tasks": [{"name": "a", "environment": {"type": "host"}}, {"name": "b"}]}, {}, True),
+    ],
+)
+def test_bubblewrap_is_set_up_only_for_runs_that_use_it(project, keys, inputs, expected):
+    project.benchmark(**keys)
+    job = ActionJob.model_construct(
+        inputs=ActionInputs(benchmarks="b", **inputs), files=[project.folder / "b.bench.yaml"]
+    )
+    assert job.needs_sandbox() == expected
 
 
 def test_pull_request_target_is_refused(project):
