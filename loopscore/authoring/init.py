@@ -12,6 +12,7 @@ import yaml
 from loopscore import api
 from loopscore.authoring.workflow import workflow_for
 from loopscore.authoring.writing import HERE, rendered
+from loopscore.environments.layers import LITTER
 from loopscore.errors import BadInput
 from loopscore.plan.case import KINDS
 from loopscore.sources.skill_evals import EVALS, SKILL, EvalsFile, evals_of
@@ -78,7 +79,7 @@ def _files_under(root: Path, patterns: Sequence[str], prefix: str) -> dict[str, 
     return {
         f"{prefix}{path.relative_to(root)}": path.read_text("utf-8")
         for path in sorted(path for top in tops for path in (top, *top.rglob("*")))
-        if path.is_file() and "__pycache__" not in path.parts
+        if path.is_file() and LITTER.isdisjoint(path.relative_to(root).parts)
     }
 
 

@@ -25,7 +25,8 @@ NO_REPORT = "The tests left no report, so code that exits before they run would 
 GAVE_UP = f"Stopped, as {PATIENCE} commits in a row were not proved. Older ones may need another --prepare."
 NOTHING_PROVED = """\
 The tests run in a clean checkout of each commit, where nothing is installed unless --prepare does it. They
-must load that checkout's code: with an installed copy, the solution makes no difference."""
+must load that checkout's code: with an installed copy, the solution makes no difference. For Python with a
+src folder, start --test with PYTHONPATH=src."""
 
 
 @dataclass
@@ -67,7 +68,7 @@ class Prover:
         """Results are taken in order, so the choice does not depend on timing."""
         self._start_more(found, pool)
         if not self._running:
-            self.say("No commit could be tried. If the tests have unusual names, give --test-files.")
+            self.say("No commit is left to try. If the tests have unusual names, give --test-files.")
         while self._running:
             candidate, future = self._running.popleft()
             while not future.done():  # an endless wait would miss a Ctrl-C that comes just as it begins

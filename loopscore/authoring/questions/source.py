@@ -85,20 +85,33 @@ class Spans:
         return self.spans[before - 1] if before and self.spans[before - 1][1] > span[0] else None
 
 
+def _captures(content: bytes, language: Language, ending: str) -> tuple[dict[str, list[Span]], list[Match]]:
+    """Where each capture of the language's query stands, and the matches whose captures belong together."""
+    parser, query = grammar(language, language.grammars[ending])
+    spans: dict[str, list[Span]] = defaultdict(list)
+    compound = []
+    for _, match in QueryCursor(query).matches(parser.parse(content).root_node):
+        for capture, nodes in match.items():
+            spans[capture] += [node.byte_range for node in nodes]
+        if "name" in match or "module" in match or "base" in match:
+            compound.append(match)
+    return spans, compound
+
+
+def _without(spans: Iterable[Span], content: bytes) -> str:
+    """With spaces in their place, so that all offsets hold."""
+    blanked = bytearray(content)
+    for start, end in spans:
+        blanked[start:end] = b" " * (end - start)
+    return blanked.decode("latin-1")
+
+
 class Source:
     def __init__(self, path: str, content: bytes, language: Language):
         self.path, self.language, self.is_test = path, language, language.is_test(path)
         # Latin-1 keeps an offset in the text equal to tree-sitter's offset in the bytes.
         self.content, self.code = content, content.decode("latin-1")
-        parser, query = grammar(language, language.grammars[splitext(path)[1]])
-        spans: dict[str, list[Span]] = defaultdict(list)
-        compound = []
-        for _, match in QueryCursor(query).matches(parser.parse(content).root_node):
-            for capture, nodes in match.items():
-                spans[capture] += [node.byte_range for node in nodes]
-            if "name" in match or "module" in match or "base" in match:
-                compound.append(match)
-
+        spans, compound = _captures(content, language, splitext(path)[1])
         self.errors = Spans(spans["error"])
         self.doubts = Spans(spans["error"] + spans["doubt"])
         self.quotes = Spans(spans["quoted"])
@@ -119,14 +132,10 @@ class Source:
             self.code[start:end] for start, end in spans["binding"] if self.roles.get(start) == "binding"
         }
         self.announced = {self.code[start:end] for start, end in spans["alias"] + spans["declaration"]}
-        blanked = bytearray(content)
-        for start, end in spans["text"]:
-            blanked[start:end] = b" " * (end - start)
-        includes = [
-            line for line in re.finditer(language.include, self.code) if blanked[line.start()] != ord(" ")
-        ]
+        blanked = _without(spans["text"], content)
+        includes = (line for line in re.finditer(language.include, self.code) if blanked[line.start()] != " ")
         self.imports += [Import(line[1], None, None, False) for line in includes]
-        self.code = blanked.decode("latin-1")
+        self.code = blanked
         if spans["error"]:  # a definition may be lost in it
             self.announced.update(re.findall(r"(\w+)\s*\(", "\n".join(UNINDENTED.findall(self.code))))
         self.aliases = [self._mention(self.code[start:end], start) for start, end in spans["alias"]]
