@@ -42,11 +42,17 @@ def link_or_copy(source: str | Path, destination: str | Path) -> None:
         shutil.copy2(source, destination, follow_symlinks=False)
 
 
+def mode_of(path: str | Path) -> int:
+    """Of a link itself. 0 if nothing is there."""
+    try:
+        return os.lstat(path).st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
+
+
 def remove(path: Path) -> None:
     """Delete a file, link or folder, if it is there."""
-    try:
-        mode = path.lstat().st_mode
-    except (FileNotFoundError, NotADirectoryError):
+    if not (mode := mode_of(path)):
         return
     if not stat.S_ISDIR(mode):
         path.unlink()
@@ -54,9 +60,14 @@ def remove(path: Path) -> None:
     try:
         shutil.rmtree(path)
     except (OSError, RecursionError):
-        # Folders that are read-only or very deep.
-        run_tool("chmod", "-R", "u+rwx", path)
-        run_tool("rm", "-rf", path)
+        remove_tree(path)
+
+
+def remove_tree(folder: Path) -> None:
+    """Also one that is read-only or very deep. Unlike threads, these delete side by side."""
+    if run_tool("rm", "-rf", folder).returncode:
+        run_tool("chmod", "-R", "u+rwx", folder)
+        run_tool("rm", "-rf", folder)
 
 
 def make_room(workspace: Path, relative: str) -> Path:

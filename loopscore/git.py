@@ -26,6 +26,7 @@ BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 FOR_EXPORT = (
     *(f"core.{name}=false" for name in ("sparseCheckout", "autocrlf", "fsmonitor", "splitIndex")),
     "submodule.recurse=false",
+    "checkout.workers=0",  # one for each processor
     *(f"filter.lfs.{setting}" for setting in ("smudge=", "process=", "required=false")),
 )
 WITHOUT_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}

@@ -23,6 +23,7 @@ EXITING_SECONDS = 0.2  # lets a command that is just exiting be recorded as fini
 SIGNALLED = {128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)}
 TIMED_OUT = "timeout"
 ABANDONED = "abandoned"
+IGNORING_TERM = "--ignoring-term"  # before a command, this starts it with SIGTERM ignored
 
 # The shell leads a process group, and ends it when the command exits or when its stdin closes, which the
 # kernel does even after kill -9 of loopscore. It, not Python, writes the exit code: a run whose agent has
@@ -31,7 +32,7 @@ SUPERVISOR = f"""
 log=$1; shift
 exec 3<&0
 (trap '' TERM; read -r _ <&3; sleep {EXITING_SECONDS}; kill -s KILL 0) &
-trap : TERM
+if [ "$1" = {IGNORING_TERM} ]; then shift; trap '' TERM; else trap : TERM; fi
 echo $$ >"$log.pid"
 "$@" <"$log.in" >"$log.out" 2>"$log.err" 3<&-
 echo $? >>"$log.exit"
@@ -74,7 +75,7 @@ class Log:
     stem: Path
 
     def file(self, suffix: str) -> Path:
-        return Path(f"{self.stem}.{suffix}")
+        return self.stem.with_name(f"{self.stem.name}.{suffix}")
 
     @property
     def stdout(self) -> Path:
@@ -170,7 +171,7 @@ def run(
     if stopping.is_set() and (ended is None or ended.code in SIGNALLED):
         raise Interrupted
     if ended is None:
-        raise RunError(f"{argv[0]} left no exit code: it was killed from outside, or the disk is full")
+        raise RunError("the command left no exit code: it was killed from outside, or the disk is full")
     # The files' times are coarser, but stay right when loopscore was suspended or is slow to notice.
     late = stopping.is_set() or seconds > ended.seconds + FILE_TIME_STEP
     disk_was_full = disk_was_full or _is_full(log.stem.parent)

@@ -2,6 +2,7 @@
 
 import contextlib
 import resource
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,6 +32,15 @@ def timed(job: Job, command: str) -> tuple[float, float, str]:
     return timing.seconds, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, timing.output
 
 
+def seconds_until_deleted(job: Job) -> float:
+    """loopscore ends without waiting for that, and the next timing must not have it in the background."""
+    started = time.perf_counter()
+    while any((job.root / "tmp").glob("ws-*/*")):
+        expect("Deleted within ten minutes", time.perf_counter() - started < 600, True)
+        time.sleep(0.1)
+    return time.perf_counter() - started
+
+
 def repository(install: Install, files: int) -> Rows:
     tool, modules = Loopscore("loopscore", install, "required"), files * 2 // 5
     with new_job(install.programs, RUNS, jobs=4) as job:
@@ -57,6 +67,8 @@ def repository(install: Install, files: int) -> Rows:
             expect("Passes reported", tool.passes(job, output), RUNS)
             cells = (terminal.seconds(seconds), terminal.seconds(cpu), f"{seconds / copy:.1f}")
             yield [f"{RUNS} runs with two checks, {label}", *cells]
+            after = seconds_until_deleted(job)
+            yield ["then deleting, in the background", terminal.seconds(after), "", f"{after / copy:.1f}"]
 
 
 def preparing(install: Install, _: int) -> Rows:

@@ -27,6 +27,7 @@ from loopscore.environments.variables import PROXIES
 from loopscore.environments.workspace import Workspace
 from loopscore.errors import RunError
 from loopscore.files import remove
+from loopscore.process import IGNORING_TERM
 from loopscore.records import Hosts, Installs
 from loopscore.secrets import Secrets
 
@@ -36,8 +37,8 @@ DEVICES = ("--dev", "/dev", "--proc", "/proc")
 TRUSTING = ("bwrap", "--die-with-parent", "--dev-bind", "/", "/")
 # What tar, package managers and servers expect of root, by bit. None of them lifts a mount.
 OF_ROOT = {0: "CHOWN", 1: "DAC_OVERRIDE", 3: "FOWNER", 6: "SETGID", 7: "SETUID", 10: "NET_BIND_SERVICE"}
-# bwrap would die of a time limit's SIGTERM, and take the command along before it had saved its usage.
-IGNORING_TERM, HEEDING_TERM = ("env", "--ignore-signal=TERM"), ("env", "--default-signal=TERM")
+# bwrap has to ignore a time limit's SIGTERM, or it would take the command along before that saved its usage.
+HEEDING_TERM = ("env", "--default-signal=TERM")
 JAVA_OPTIONS = ("MAVEN_OPTS", "GRADLE_OPTS")
 LASTING_TEMPORARY = Path("/run/tmp")
 
@@ -112,6 +113,13 @@ class Sandbox(Workspace):
             self._namespaces.close()
         self._namespaces = None
 
+    def changes(self, copied_at: int) -> Changes:
+        """No process outlives its command, so the folders stay as they are until the next one, or a fork."""
+        changes = super().changes(copied_at)
+        self.home.look()
+        self.files.is_still = self.home.is_still = True
+        return changes
+
     def changes_outside(self, copied_at: int) -> Changes:
         assert self.image
         return changes_between(self.image.outside, self.home.look(), copied_at)
@@ -143,6 +151,7 @@ class Sandbox(Workspace):
     def confined(
         self, argv: Sequence[str], access: Access, env: Mapping[str, str]
     ) -> Iterator[tuple[list[str], Mapping[str, str]]]:
+        self.files.is_still = self.home.is_still = False
         tools, proxy = tools_of(env), Proxy(access, env)
         namespaces = self._namespaces_for(access, tools)
         self._was_trusted |= access.trusted
@@ -154,7 +163,7 @@ class Sandbox(Workspace):
         else:
             line = [*namespaces.entering(), *_start(), *DEVICES, *words, "--chdir", str(self.path), "--"]
             graceful = _env_sets_signals() and "=" not in argv[0]
-            line = [*IGNORING_TERM, *line, *HEEDING_TERM, *argv] if graceful else [*line, *argv]
+            line = [IGNORING_TERM, *line, *HEEDING_TERM, *argv] if graceful else [*line, *argv]
         self._last = None if access.trusted else Confinement(env, tools, planned, proxy)
         points = (
             (mount.place.relative_to(tools.home), mount.kind != LINK and os.path.isdir(mount.source))
@@ -245,8 +254,8 @@ class Sandbox(Workspace):
         own = [(READ, path, path) for path in access.readable if str(path).startswith(beside)]
         users = tuple(path for path in access.readable if not str(path).startswith(beside))
         planned = mounts.sealed(tools, access.hidden, users, access.shared)
-        for kind, source, *_ in (*planned, *own):
-            if kind in (READ, WRITE):
+        for kind, source, place, *_ in (*planned, *own):
+            if kind in (READ, WRITE) and place not in mounts.OF_THE_SYSTEM:
                 os.stat(source)  # bwrap's own failure would look like the command's
         own += [(WRITE, path, path) for path in access.writable]
         own += [(FOLDER, path, path) for path in access.entered]
@@ -339,4 +348,4 @@ def _start() -> list[str]:
 
 @functools.cache
 def _env_sets_signals() -> bool:
-    return subprocess.run([*IGNORING_TERM, *HEEDING_TERM, "true"], capture_output=True).returncode == 0
+    return subprocess.run([*HEEDING_TERM, "true"], capture_output=True).returncode == 0

@@ -11,7 +11,7 @@ from loopscore.environments import snapshot
 from loopscore.environments.changes import Changes, Tree, changes_between
 from loopscore.environments.mirror import Mirror
 from loopscore.environments.toolchains import Tools
-from loopscore.files import is_inside, make_room, quoted_paths, remove, unquoted_paths
+from loopscore.files import is_inside, make_room, mode_of, quoted_paths, remove, unquoted_paths
 from loopscore.records import Installs
 from loopscore.secrets import Secrets
 from loopscore.text import digest
@@ -45,7 +45,7 @@ class Home(Mirror):
         names = relative.split("/")
         for path in ("/".join(names[:depth]) for depth in range(1, len(names) + 1)):
             folder = f"{self.root}/{path}"
-            if os.path.islink(folder) or not os.path.isdir(folder):
+            if not stat.S_ISDIR(mode_of(folder)):
                 remove(Path(folder))
                 os.mkdir(folder)
             self.spared.add(path)

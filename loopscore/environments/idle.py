@@ -2,7 +2,6 @@
 
 import contextlib
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +9,6 @@ from loopscore.environments.images import Image
 from loopscore.environments.mirror import MANY
 from loopscore.environments.scratch import Scratch
 from loopscore.environments.workspace import Workspace
-from loopscore.files import run_tool
 
 MOST_IDLE = 8  # beyond which one of another tree is taken
 
@@ -23,8 +21,10 @@ class Parked(NamedTuple):
 
     def close(self) -> None:
         self.workspace.close()
-        run_tool("rm", "-rf", self.workspace.folder)  # unlike threads, these delete side by side
-        self.place.close()
+        if len(self.image.tree.everything) + len(self.image.outside.everything) > MANY:
+            self.place.discard()
+        else:
+            self.place.close()
 
 
 class IdleWorkspaces(contextlib.AbstractContextManager["IdleWorkspaces"]):
@@ -66,7 +66,7 @@ class IdleWorkspaces(contextlib.AbstractContextManager["IdleWorkspaces"]):
         return workspace
 
     def __exit__(self, *_: object) -> None:
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(Parked.close, self._parked))
+        for parked in self._parked:
+            parked.close()
         for place in self._places:
             place.close()

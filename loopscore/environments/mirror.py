@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from loopscore.environments.changes import Entry, Tree, now_on
-from loopscore.files import copy_tree, remove
+from loopscore.files import copy_tree, mode_of, remove
 
 # Above this many files, starting `find` or `cp` is quicker than doing their work here.
 MANY = 500
+ROOT_MODE = stat.S_IFDIR | 0o755
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Mirror:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.spared: set[str] = set()  # folders that something is mounted on; only their content is undone
+        self.is_still = False  # set by an owner who knows that nothing has changed since the last look
         self._original: Tree | None = None
         self._latest: Tree | None = None
         self._listed_at = 0
@@ -50,17 +52,21 @@ class Mirror:
 
     def look(self) -> Tree:
         """The folder as it is now, whatever a command has done to it."""
-        if self.root.is_symlink() or not self.root.is_dir():
+        if self.is_still and self._latest and not self._latest.too_deep:
+            return self._latest
+        mode = mode_of(self.root)
+        if not stat.S_ISDIR(mode):
             remove(self.root)
             self.root.mkdir(parents=True)
             self._latest = None
-        self.root.chmod(0o755)
+        if mode != ROOT_MODE:
+            self.root.chmod(ROOT_MODE)
         return self._listed(self._touched() if self._can_be_updated() else None)
 
     def become(self, original: Tree) -> set[str]:
         """Returns the paths that had to be changed."""
-        now, wanted = self.look(), original.everything
-        stale, self._forked = self._clean.differing(now.everything), []
+        wanted, self._forked, self.is_still = original.everything, [], False
+        now, stale = self._since(self._clean)
         if original is not self._original:
             before = self._original.everything if self._original else {}
             stale |= {path for path in before.keys() | wanted.keys() if not _alike(before, wanted, path)}
@@ -80,17 +86,28 @@ class Mirror:
         """What happens within the block is undone at its end, and its paths are added to `changed`."""
         start, aside = self.look().everything, self.root.with_name(f"{self.root.name}.aside")
         listing, own = self._listing(), self._clean.differing(start) & start.keys()
-        self._forked = [listing]
+        self._forked, self.is_still = [listing], False
         remove(aside)
         for path in sorted(own):
             (aside / path).parent.mkdir(parents=True, exist_ok=True)
             _copy(self.root / path, aside / path)
         yield
-        now, original = self.look(), self._original.root if self._original else aside
-        stale = listing.differing(now.everything)
-        self._forked = []
+        now, stale = self._since(listing)
+        original, self._forked = self._original.root if self._original else aside, []
         changed |= self._undo(now, stale, start, lambda path: aside if path in own else original)
         remove(aside)
+
+    def _since(self, listing: Listing) -> tuple[Tree, set[str]]:
+        """The folder and what differs in it, once renamed folders have their names back."""
+        now = self.look()
+        stale = listing.differing(now.everything)
+        renamed = _renamed(listing.entries, now.everything, stale)
+        if not renamed:
+            return now, stale
+        for new, old in renamed.items():
+            os.rename(self.root / new, self.root / old)
+        now = self._listed({*renamed, *renamed.values()} if self._can_be_updated() else None)
+        return now, listing.differing(now.everything)
 
     def _undo(
         self, now: Tree, stale: set[str], wanted: Mapping[str, Entry], source: Callable[[str], Path]
@@ -150,6 +167,21 @@ def _alike(one: Mapping[str, Entry], other: Mapping[str, Entry], path: str) -> b
     if path not in one or path not in other or one[path].mode != other[path].mode:
         return False
     return stat.S_ISDIR(one[path].mode) or one[path]._replace(touched=0) == other[path]._replace(touched=0)
+
+
+def _renamed(before: Mapping[str, Entry], now: Mapping[str, Entry], stale: set[str]) -> dict[str, str]:
+    """The former paths of folders. An inode that was used again does no harm: the content is compared."""
+    gone, new = ({path for path in stale if path not in other} for other in (now, before))
+    former = {
+        before[path].inode: path
+        for path in gone
+        if _is_folder(before, path) and ("/" not in path or _is_folder(now, path.rpartition("/")[0]))
+    }
+    return {
+        path: former[now[path].inode]
+        for path in _outermost(new - gone)
+        if _is_folder(now, path) and now[path].inode in former
+    }
 
 
 def _is_folder(entries: Mapping[str, Entry], path: str) -> bool:

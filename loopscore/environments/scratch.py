@@ -10,12 +10,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loopscore.errors import BadInput
-from loopscore.files import remove
+from loopscore.files import remove, remove_tree, run_tool
 from loopscore.locks import hold_folder, lock_folder
 from loopscore.text import digest
 
 KEPT = "state"
 KEEP_SECONDS = 30 * 24 * 3600
+TRASH = ".trash"
+DELETING = '(rm -rf "$1" || { chmod -R u+rwx "$1"; rm -rf "$1"; }) >/dev/null 2>&1 &'
 
 _open: dict[Path, "Scratch"] = {}
 
@@ -75,7 +77,12 @@ class Scratch:
             _open.pop(self.folder, None)
             self.closing.close()
             if not _kept(self.folder):
-                remove(self.folder)
+                remove_tree(self.folder)
+
+    def discard(self) -> None:
+        """Close it, and leave the deleting to a process that nobody waits for."""
+        _delete_meanwhile(self.folder.rename(self.folder.with_suffix(TRASH)))
+        self.close()
 
 
 @contextlib.contextmanager
@@ -88,10 +95,16 @@ def scratch(name: str | None = None) -> Iterator[Scratch]:
 def sweep() -> None:
     """Delete what killed invocations left behind."""
     for folder in scratch_root().iterdir():
-        if folder.is_dir() and (held := lock_folder(folder, wait=False)):
+        if folder.suffix == TRASH:
+            _delete_meanwhile(folder)
+        elif folder.is_dir() and (held := lock_folder(folder, wait=False)):
             with held:
                 if not _kept(folder):
-                    remove(folder)
+                    remove_tree(folder)
+
+
+def _delete_meanwhile(folder: Path) -> None:
+    run_tool("/bin/sh", "-c", DELETING, "sh", folder, cwd=Path("/"))
 
 
 def _kept(folder: Path) -> bool:

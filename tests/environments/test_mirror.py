@@ -6,6 +6,8 @@ import shutil
 import stat
 
 import pytest
+from jobs import needs_sandbox
+from project import wait_until
 
 from loopscore.environments import mirror
 from loopscore.environments.changes import Tree, changes_between
@@ -85,3 +87,39 @@ def test_whatever_a_run_or_a_check_does_is_undone(tmp_path, monkeypatch, many):
                 with copy.fork(set()):
                     meddle(copy.root, chance, 12)
                 assert picture(copy.root) == as_left, seed
+
+
+def test_a_renamed_folder_is_renamed_back_and_what_changed_in_it_is_undone(tmp_path):
+    original, copy = tmp_path / "original", Mirror(tmp_path / "copy")
+    (original / "src/old").mkdir(parents=True)
+    for name in ("kept", "edited"):
+        (original / "src/old" / name).write_text(name)
+    copy.become(tree := Tree(original))
+    folder = os.open(copy.root / "src/old", os.O_RDONLY)
+    (copy.root / "src/old").rename(copy.root / "new")
+    (copy.root / "new/edited").write_text("EDITED")
+    copy.become(tree)
+    assert picture(copy.root) == picture(original)
+    assert sorted(os.listdir(folder)) == ["edited", "kept"]
+    os.close(folder)
+
+
+@needs_sandbox
+def test_each_check_of_a_large_tree_starts_as_after_left_it_and_no_copy_stays(project):
+    project.benchmark(
+        query="test -f many/0 && test ! -e built && rm many/0 && mv many mine",
+        options={"parallel": 1},
+        defaults={
+            "commands": {
+                "prepare": [f"mkdir many && cd many && touch $(seq 0 {mirror.MANY})"],
+                "after": ["echo x > built && echo x > ~/built"],
+            }
+        },
+        measure=[
+            {"type": "shell", "command": f"test ! -e mine/0 && rm built ~/built mine/1 && mv mine {name}"}
+            for name in "abc"
+        ],
+    )
+    project.run()
+    assert project.column("passed") == [True, True]
+    wait_until(lambda: not project.live_folders())
