@@ -95,7 +95,8 @@ def _format_of(content: bytes) -> int:
 def _read(path: Path, kind: type[R]) -> R | None:
     """A record, or None if its file is missing or damaged."""
     try:
-        content = path.read_bytes()
+        with path.open("rb", buffering=0) as file:
+            content = file.read()
         record = kind.model_validate_json(content)
         found = record.format
     except (FileNotFoundError, NotADirectoryError):

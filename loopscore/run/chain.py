@@ -85,11 +85,11 @@ class Chain:
         files = self.machine.once(
             ("described", self.case, secrets), partial(describe, self.case, store, secrets)
         )
+        if UNSTARTED in self.attempt.files:
+            self.attempt.path(UNSTARTED).unlink()
         self.attempt.folder.mkdir(exist_ok=True)
         for name, content in files.items():
             self.attempt.write(name, content)
-        if UNSTARTED in self.attempt.files:
-            self.attempt.path(UNSTARTED).unlink()
 
     def _prepare(self) -> None:
         self._describe()

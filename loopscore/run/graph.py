@@ -1,5 +1,7 @@
 """The doit tasks of a benchmark: three for each run, and a report that depends on every score."""
 
+import contextlib
+import queue
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from loopscore.plan.case import Run
+from loopscore.process import POLL_SECONDS
 from loopscore.records import Stage
 from loopscore.results.ledger import Work
 from loopscore.spec.discovery import task_name
@@ -55,6 +58,14 @@ def report_name(store: Store) -> str:
     return f"report:{task_name(store.name)}"
 
 
+class _Queue(queue.SimpleQueue[Any]):
+    def get(self, block: bool = True, timeout: float | None = None) -> Any:
+        """A Ctrl-C that comes just as an endless wait begins would not be handled until its end."""
+        while True:
+            with contextlib.suppress(queue.Empty):
+                return super().get(timeout=POLL_SECONDS)
+
+
 def execute(
     chains: Sequence[Sequence[Node]],
     perform: Callable[[Node], None],
@@ -72,6 +83,9 @@ def execute(
     class Unsaved(JsonDB):  # type: ignore[misc]
         def dump(self) -> None:
             """The targets are the only state."""
+
+    class Runner(MThreadRunner):  # type: ignore[misc]
+        Queue = _Queue
 
     failures: list[Exception] = []
 
@@ -117,7 +131,7 @@ def execute(
         goals.append(tasks[-1].name)
     control = TaskControl(tasks)
     control.process(goals)
-    runner = MThreadRunner(Dependency(Unsaved, ""), ZeroReporter(None, {}), continue_=True, num_process=jobs)
+    runner = Runner(Dependency(Unsaved, ""), ZeroReporter(None, {}), continue_=True, num_process=jobs)
     runner.run_all(control.task_dispatcher())
     if failures:
         raise failures[0]
