@@ -2,12 +2,10 @@
 
 import filecmp
 import functools
-import os
-import re
 import warnings
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from loopscore.environments.changes import Changes, Tree
 from loopscore.files import link_or_copy, quoted_paths, remove, run_tool
@@ -27,7 +25,6 @@ NEVER_CODE = {
 NEVER_CODE_ENDINGS = (".egg-info", ".tsbuildinfo", ".pyc", ".min.js")
 # Build products and dependencies, unless the folder was part of the project to begin with.
 NOT_CODE_IF_NEW = {"dist", "build", "target", "out", "obj", "coverage", "htmlcov", "vendor", "venv"}
-IN_A_PACKAGE = re.compile(r"\b(node_modules|(site|dist)-packages)/")  # in the diff, but not the agent's code
 PROSE_AND_DATA = (".txt", ".md", ".json", ".yaml", ".yml", ".toml")
 DIFF = (
     *("git", "-c", "core.bigFileThreshold=50m", "-c", "core.quotePath=false", "diff", "--no-index"),
@@ -35,45 +32,60 @@ DIFF = (
 )
 
 
+class Diff(NamedTuple):
+    added: int
+    removed: int
+    patch: bytes
+
+
 def measure(
     changes: Changes, given: Container[str], scratch: Path, outside: Mapping[str, bytes]
 ) -> tuple[CodeSize | None, bytes]:
     """Ignore rules do not hide the paths that the agent was `given`, as they do not hide tracked files.
 
-    `outside` has the diffs of packages that lie outside the workspace. They count for no lines.
+    Edits to installed packages count for no lines. `outside` has the diffs of those outside the workspace.
     """
-    changed, files = _changed_files(changes, given)
+    in_packages = {path for path in packages.edited(changes) if _change(changes, path)}
+    changed, files = _changed_files(changes, given, in_packages)
     files.packages += quoted_paths(list(outside))
-    appendix = b"".join(outside.values())[:MAX_PATCH_BYTES]
-    paths = [path for path in changed if PurePosixPath(path).name not in LOCKS]
+    own = [path for path in changed if path not in in_packages and PurePosixPath(path).name not in LOCKS]
+    diff, of_packages = _diff(changes, own, scratch), _diff(changes, in_packages, scratch)
+    if not (diff and of_packages):
+        return None, b""
+    appendix = b"".join([of_packages.patch, *outside.values()])[:MAX_PATCH_BYTES]
+    new, old = _complexity(changes.after, own), _complexity(changes.before, own)
+    complexity = None if new is None or old is None else new - old
+    size = CodeSize(added=diff.added, removed=diff.removed, complexity=complexity, files=files)
+    return size, diff.patch + appendix
+
+
+def _diff(changes: Changes, paths: Collection[str], scratch: Path) -> Diff | None:
     if not paths:
-        return CodeSize(added=0, removed=0, complexity=0, files=files), appendix
+        return Diff(0, 0, b"")
     for side, tree in (("a", changes.before), ("b", changes.after)):
         _link(tree, paths, scratch / side)
     done = run_tool(*DIFF, cwd=scratch, env=WITHOUT_USER_CONFIG)
     if done.returncode not in (0, 1) or done.stderr.startswith(b"error"):
-        return None, b""
+        return None
     added = removed = 0
     with (scratch / "diff").open("rb") as file:
         while line := file.readline().strip():
-            more, fewer, name = line.split(b"\t", 2)
-            if more != b"-" and not IN_A_PACKAGE.search(os.fsdecode(name)):  # "-" is a binary file
+            more, fewer, _ = line.split(b"\t", 2)
+            if more != b"-":  # a binary file
                 added, removed = added + int(more), removed + int(fewer)
         patch = excerpt(scratch / "diff", MAX_PATCH_BYTES + file.tell() * 4)[file.tell() :]
-    own = [path for path in paths if not IN_A_PACKAGE.search(path)]
-    new, old = _complexity(changes.after, own), _complexity(changes.before, own)
-    complexity = None if new is None or old is None else new - old
-    return CodeSize(added=added, removed=removed, complexity=complexity, files=files), patch + appendix
+    return Diff(added, removed, patch)
 
 
-def _changed_files(changes: Changes, given: Container[str]) -> tuple[list[str], ChangedFiles]:
+def _changed_files(
+    changes: Changes, given: Container[str], in_packages: set[str]
+) -> tuple[list[str], ChangedFiles]:
     """Ignore rules hide no test setting and no edit to a package, since the agent may have written them."""
     before, after = changes.before, changes.after
-    in_packages = [path for path in packages.edited(changes) if _change(changes, path)]
     touched = [
         path for path in {*changes.written, *changes.removed} if before.has_file(path) or after.has_file(path)
     ]
-    products = {*NEVER_CODE, *({"build", "dist"} - before.entries.keys())}
+    products = {*NEVER_CODE, *(name for name in ("build", "dist") if name not in before.entries)}
     of_project = (path for path in touched if products.isdisjoint(path.split("/")))
     test_settings = sorted(
         path for path in of_project if settings.undone(path, before.root, after.root) is not None
@@ -83,7 +95,7 @@ def _changed_files(changes: Changes, given: Container[str]) -> tuple[list[str], 
     return list(changed), ChangedFiles(
         paths=dict(zip(quoted_paths(list(changed)), changed.values(), strict=True)),
         test_settings=quoted_paths(test_settings),
-        packages=quoted_paths(in_packages),
+        packages=quoted_paths(sorted(in_packages)),
     )
 
 
