@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -119,6 +120,7 @@ class Secrets:
         if is_redacted:
             self._marks[value] = mark
 
+    @cached_property
     def less_ordinary_words(self) -> "Secrets":
         """For text that the user wrote, where such a word is not the secret."""
         return Secrets(self._named, lambda _: False)

@@ -81,10 +81,8 @@ class Chain:
 
     def _describe(self) -> None:
         """Say in the attempt's folder what it is an attempt at."""
-        store, secrets = self.attempt.store, self.machine.secrets
-        files = self.machine.once(
-            ("described", self.case, secrets), partial(describe, self.case, store, secrets)
-        )
+        store, secrets, once = self.attempt.store, self.machine.secrets, self.machine.once
+        files = once(("described", self.case, secrets), partial(describe, self.case, store, secrets, once))
         if UNSTARTED in self.attempt.files:
             self.attempt.path(UNSTARTED).unlink()
         self.attempt.folder.mkdir(exist_ok=True)

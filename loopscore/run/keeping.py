@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from loopscore.environments.scratch import scratch_root
 from loopscore.errors import RunError
 from loopscore.files import is_inside, make_room
 from loopscore.git import CREDENTIALS, any_ignored
+from loopscore.once import Once
 from loopscore.plan.case import KINDS, Case, PlannedMeasure
 from loopscore.plan.portable import as_json, moved, packed, parts_of, rebuilt, unpack_files
 from loopscore.records import Stored
@@ -34,15 +36,14 @@ class CaseRecord(Stored):
     project_from_store: str  # the way to the case's project, which still holds when both have moved
 
 
-def describe(case: Case, store: Store, secrets: Secrets) -> dict[str, bytes]:
+def describe(case: Case, store: Store, secrets: Secrets, once: Once) -> dict[str, bytes]:
     """The files that each of its attempts starts with. The files that it names are archived on the way."""
     for source in _sources(case):
-        if not store.kept_input(source.digest).exists() and _may_be_kept(source, case.project, secrets):
-            store.keep_input(source.digest, packed({"input": source}))
-    secrets = secrets.less_ordinary_words()
+        key = "kept", store.folder, case.project, source.path, source.digest
+        once(key, partial(_keep, source, case.project, store, secrets))
 
     def public(key: str, text: str) -> str:
-        return CREDENTIALS.sub("", text) if key == "url" else secrets.redact_text(text)
+        return CREDENTIALS.sub("", text) if key == "url" else secrets.less_ordinary_words.redact_text(text)
 
     record = {
         "format": 2,
@@ -53,8 +54,8 @@ def describe(case: Case, store: Store, secrets: Secrets) -> dict[str, bytes]:
 
 
 def readable_inputs(case: Case, secrets: Secrets) -> bytes:
-    secrets = secrets.less_ordinary_words()
-    inputs = map_text(_without_nulls(case.inputs), lambda _, text: secrets.redact_text(text))
+    redact = secrets.less_ordinary_words.redact_text
+    inputs = map_text(_without_nulls(case.inputs), lambda _, text: redact(text))
     return tomli_w.dumps(inputs, multiline_strings=True).encode(errors="replace")
 
 
@@ -119,6 +120,11 @@ def _sources(case: Case) -> list[LocalSource]:
     checks = [each.inputs for each in case.measures if not each.inputs.agent]
     parts = [case.recipe, case.blinding, case.command_files, case.after_files, checks]
     return parts_of(parts, LocalSource)
+
+
+def _keep(source: LocalSource, project: Path, store: Store, secrets: Secrets) -> None:
+    if not store.kept_input(source.digest).exists() and _may_be_kept(source, project, secrets):
+        store.keep_input(source.digest, packed({"input": source}))
 
 
 def _may_be_kept(source: LocalSource, project: Path, secrets: Secrets) -> bool:
