@@ -1,6 +1,8 @@
 """The `loopscore` command."""
 
 import importlib
+import io
+import sys
 
 import click
 
@@ -29,3 +31,5 @@ class LazyGroup(click.Group):
 @click.version_option(__version__, prog_name="loopscore")
 def main() -> None:
     """make, for coding-agent benchmarks. FILE is a benchmark's path or name."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for a locale that is not UTF-8

@@ -106,7 +106,7 @@ def _outcome(found: Ablation, folder: Path) -> Iterator[str]:
         )
         by_reason.setdefault((part.advice, part.reason + harms), []).append(part.name)
     for (advice, reason), names in sorted(by_reason.items(), key=lambda item: item[0][0]):
-        yield f"{advice.capitalize()}: {listing(names, len(names))} ({reason})."
+        yield f"{advice.capitalize()}: {listing(names, 3)} ({reason})."
     yield ""
     if trimmed := found.trimmed:
         yield from trimmed.headline

@@ -1,19 +1,15 @@
 """`loopscore history`."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from loopscore import api
 from loopscore.commands.options import FILE, Guarded, tell
-from loopscore.figures import UNKNOWN, dollars, percent
-from loopscore.results import wording
 from loopscore.results.models import PastVerdict
 from loopscore.store import Store
-from loopscore.views.table import Row, Table
-from loopscore.views.terminal import print_table
+from loopscore.views.terminal import print_history
 
 
 @click.command(cls=Guarded)
@@ -28,29 +24,4 @@ def history(file: Path, as_json: bool) -> None:
     elif not past:
         tell(f"{benchmark.name} has no verdict yet. `loopscore run` and `loopscore report` each add theirs.")
     else:
-        legend = [
-            "Dates are in UTC.",
-            *(["+ marks uncommitted changes."] if any(e.dirty for e in past) else []),
-        ]
-        table = Table("", [row for each in past for row in _rows(each)], legend)
-        print_table(table.trimmed(), spare=("Interval", "Cost", "Baseline", "Choice"))
-
-
-def _rows(past: PastVerdict) -> Iterator[Row]:
-    """One for each variant that is not just a baseline."""
-    compared = {each.variant: each for each in past.comparisons}
-    baselines = {each.baseline for each in past.comparisons} - compared.keys()
-    for variant in (each for each in past.variants if each.name not in baselines):
-        found = compared.get(variant.name)
-        yield {
-            "Date": f"{past.date:%Y-%m-%d %H:%M}",
-            "Commit": f"{past.commit[:7]}{'+' if past.dirty else ''}" if past.commit else UNKNOWN,
-            "Variant": variant.name,
-            "Baseline": found.baseline if found else UNKNOWN,
-            "Verdict": wording.verdict(found.verdict) if found else UNKNOWN,
-            "Overall": wording.difference(found) if found else UNKNOWN,
-            "Interval": wording.interval(found) if found else UNKNOWN,
-            "Passes": UNKNOWN if variant.pass_rate is None else percent(variant.pass_rate),
-            "Cost": UNKNOWN if variant.cost is None else dollars(variant.cost),
-            "Choice": past.decision.variant if past.decision else UNKNOWN,
-        }
+        print_history(past)

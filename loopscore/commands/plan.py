@@ -53,9 +53,11 @@ def _lines(found: Preview, against: str | None) -> Iterator[str]:
         cost = _about(found.dollars, lambda total: f"${total:.2f}")
         time = _about(found.seconds, lambda total: _duration(total / found.jobs))
         yield f"Cost: {cost}. Agents' time, {found.jobs} at once: {time}."
+        if found.dollars.total is None and not found.reused:
+            yield "`run --runs 1` gives a first figure, and its runs are reused."
     elif found.to_score:
         yield "Cost: nothing; no agent or judge starts."
-    if found.stop_early and (found.to_run or found.to_score):
+    if found.stop_early and found.to_run:
         yield "With stopEarly, that is the most: each variant stops once it is decided or hopeless."
     if found.stale:
         yield f"{found.stale}."

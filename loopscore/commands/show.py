@@ -71,9 +71,9 @@ def _list(runs: Sequence[Result]) -> list[str]:
             ("passed" if run.passed else "failed") if run.status == "completed" else run.status,
             "" if run.seconds is None else f"{seconds(run.seconds)} s",
             "" if run.cost is None else marked(dollars(run.cost), "cost" in run.estimated),
-            one_line(run.message or ", ".join(run.failed_measures), 80),
+            one_line(run.message or ", ".join(f"not met: {name}" for name in run.failed_measures), 80),
         )
-        for run in runs
+        for run in sorted(runs, key=lambda run: (run.variant, run.task, run.repeat))
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -132,3 +132,9 @@ def test_the_starter_skill_does_not_tell_an_agent_about_benchmarks(project):
     project.benchmark("true", 'test "$(ls skills)" = ours', defaults=setup)
     project.run()
     assert project.column("passed") == [True, True]
+
+
+def test_a_locale_that_is_not_utf8_stops_no_command(project):
+    project.benchmark(variants=[{"name": "café"}])
+    project.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "caf?: 2 to do" in project.cli("plan", "b")
