@@ -68,7 +68,7 @@ def plan(benchmark: Source, *, budget: float | None = None, **options: Any) -> P
 
 def run(benchmark: Source, **options: Any) -> Summary:
     """Do what is missing, and write the reports."""
-    with opened(benchmark, **options) as made:
+    with opened(benchmark, will_run=True, **options) as made:
         address = made.choices.cluster
         with Cluster(made, address) if address else Machine.of(made) as machine, stopping_on_signals():
             summary = Session(
@@ -142,9 +142,11 @@ def _in_plan(
     )
 
 
-def opened(benchmark: Source, **options: Any) -> contextlib.AbstractContextManager[Plan]:
+def opened(
+    benchmark: Source, *, will_run: bool = False, **options: Any
+) -> contextlib.AbstractContextManager[Plan]:
     """The plan, for as long as the block lasts."""
     naming = {key: options.pop(key) for key in ("name", "folder") if key in options}
     loaded = load(benchmark, **naming)
     say(*map(plain, loaded.notes), err=True)
-    return planned(loaded, Choices.of(options))
+    return planned(loaded, Choices.of(options), will_run=will_run)

@@ -198,6 +198,9 @@ class Installs(Record):
     files: Snapshot
     deleted: list[str] = Field(default_factory=list)  # of the user's toolchains and caches
     replaced: list[str] = Field(default_factory=list)  # likewise, folders
+    # In a container:
+    holds_work: bool = False  # more than programs write of their own accord
+    left_running: bool = False  # programs, which no archive can bring back
 
 
 class Hosts(Record):
@@ -228,6 +231,9 @@ class AgentRecord(Stored):
     code: CodeSize | None  # None where the changes could not be measured
     installs: Installs | None = None
     hosts: Hosts | None = None  # None where its network was not its own
+    rewards: list[dict[str, float]] = Field(
+        default_factory=list
+    )  # of the steps that were verified on the way
 
     @property
     def limit(self) -> float:

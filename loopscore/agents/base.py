@@ -39,6 +39,7 @@ REJECTION = re.compile(
 class Adapter:
     """One conversation with one CLI that prints JSON lines. An adapter starts no process."""
 
+    package: ClassVar[str | None] = None  # on npm, which has its Linux build for containers
     instructions: ClassVar[str] = "AGENTS.md"
     skills: ClassVar[str] = ".agents/skills"
     other_instructions: ClassVar[tuple[str, ...]] = ()  # files that it reads as well

@@ -29,6 +29,7 @@ HELPERS = "^(apiKeyHelper|awsCredentialExport)$"
 
 
 class Claude(Adapter):
+    package = "@anthropic-ai/claude-code"
     instructions = "CLAUDE.md"
     skills = ".claude/skills"
     other_instructions = (".claude/CLAUDE.md", "CLAUDE.local.md")
@@ -118,7 +119,7 @@ class Claude(Adapter):
 
     def defaults(self) -> dict[str, Any]:
         # It refuses bypassPermissions to root, who gets the allow list.
-        mode = "acceptEdits" if os.geteuid() == 0 else "bypassPermissions"
+        mode = "acceptEdits" if self.job.workspace.runs_as_root(self.job.access) else "bypassPermissions"
         return {"permissionMode": mode, "settings": str(self.state / "chosen.json")}
 
     def arguments(self) -> list[str]:

@@ -40,6 +40,7 @@ OVERRIDE = "AGENTS.override.md"
 
 
 class Codex(Adapter):
+    package = "@openai/codex"
     other_instructions = (OVERRIDE,)
     other_skills = (".codex/skills",)
     skill_rules = SkillRules(needs=("description",), longest=(("name", 64),), takes_mark=False)

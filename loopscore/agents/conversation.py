@@ -104,6 +104,9 @@ class _Dialogue:
         argv = [job.agent.executable, *adapter.arguments()]
         access, env = adapter.sealed()
         self._sync_logins()
+        if job.setting_up and self.reading.turn == 1:
+            job.workspace.start_for(argv, access, env)
+            job.setting_up()
         try:
             return job.workspace.run(
                 argv,

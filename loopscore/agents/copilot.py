@@ -21,6 +21,7 @@ NANO_CREDITS_PER_DOLLAR = 1e11  # an AI credit is a cent
 
 
 class Copilot(Adapter):
+    package = "@github/copilot"
     skills = ".github/skills"
     other_instructions = ("CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
     other_skills = (".agents/skills", ".claude/skills")

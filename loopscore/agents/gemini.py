@@ -29,6 +29,7 @@ BAD_EXIT = re.compile(r"^(Exit Code: -?[1-9]|Signal: (?!\(none))", re.M)
 
 
 class Gemini(Adapter):
+    package = "@google/gemini-cli"
     instructions = "GEMINI.md"
     skills = ".gemini/skills"
     other_skills = (".agents/skills",)

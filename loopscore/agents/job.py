@@ -53,6 +53,7 @@ class Job:
     repeat: int = 1
     meter: Callable[[Usage], Overspent | None] = lambda _: None  # is told all that has been used
     is_limited: bool = False  # the meter is then told as that grows, and not only at the end
+    setting_up: Callable[[], None] | None = None  # is called once all is ready for the first turn
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ MOST_CUTS = 5  # it would repeat the request without end
 
 
 class OpenCode(Adapter):
+    package = "opencode-ai"
     spare_instructions = ("CLAUDE.md", "CONTEXT.md")
     other_skills = (".claude/skills", ".opencode/skills", ".opencode/skill")
     skill_rules = SkillRules(needs=("name", "description"), yaml="colons")
@@ -202,6 +203,8 @@ class OpenCode(Adapter):
             steps.printed(key, details.get("output"))
 
     def _user_folders(self) -> dict[str, str]:
+        if self.job.access.release:  # in a container, where the user's folders are not
+            return {}
         return {name: str(self.user_folder(name, folder)) for name, folder in FOLDERS.items()}
 
 

@@ -63,15 +63,15 @@ class Watch:
 
     def _only_serves(self, log: Log) -> bool:
         """A job left in the background wakes the agent when it ends. One that sits idle is a server."""
-        now = time.monotonic()
+        now, processor_seconds = time.monotonic(), self._adapter.job.workspace.processor_seconds
         if not self._adapter.lingers():
             self._lingers_since = None
             return False
         if self._lingers_since is None:
-            self._lingers_since, self._sampled = now, (now, log.processor_seconds())
+            self._lingers_since, self._sampled = now, (now, processor_seconds(log))
         since, before = self._sampled
         if now - since >= IDLE_SECONDS:
-            self._sampled = (now, used := log.processor_seconds())
+            self._sampled = (now, used := processor_seconds(log))
             if used is not None and before is not None and used - before < BUSY_SHARE * (now - since):
                 return True
         return now - self._lingers_since >= LONGEST_LINGER_SECONDS

@@ -25,6 +25,10 @@ class Access:
     hosts: tuple[str, ...] = ()  # globs, or host:port for plain TCP
     urls: tuple[str, ...] = ()  # that its settings name
     trusted: bool = False  # the user's own set-up command, which nothing is kept from
+    # The rest is for an environment with a system of its own.
+    programs: tuple[Path, ...] = ()  # the user's, which it starts
+    release: str | None = None  # of the CLI that it is, as npm names that
+    user: str | None = None  # None: the environment's. Empty: the image's.
 
     def writing(self, folder: Path) -> "Access":
         return replace(self, writable=(*self.writable, folder))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from loopscore.environments.base import Environment
 from loopscore.environments.changes import Tree
+from loopscore.environments.container.systems import drop_unheld
 from loopscore.environments.images import Image
 from loopscore.environments.layers import Overlay, Recipe
 from loopscore.environments.scratch import scratch, scratch_root
@@ -70,17 +71,21 @@ class PreparedTrees(contextlib.ExitStack):
         build = partial(self._environment.prepare, recipe, self._env)
         # At a ref, or on a worker, the benchmark's folder is gone by the next invocation.
         folders = (each.folder for each in recipe.prepare if "{benchmarkDir}" in each.text)
-        if not recipe.prepare or any(folder.is_relative_to(scratch_root()) for folder in folders):
+        system = self._environment.system_of(recipe, self._env)
+        if not (recipe.prepare or system) or any(folder.is_relative_to(scratch_root()) for folder in folders):
             return build(self.enter_context(scratch()).workspace)
         private = [each.private for each in recipe.prepare]
-        return _kept(fingerprint([recipe.key, private, self._circumstances]), build, self)
+        key = fingerprint([recipe.key, private, self._circumstances, system])
+        return _kept(key, build, self._environment.still_has, self)
 
 
 def shelf() -> Path:
     return cache_folder() / "prepared"
 
 
-def _kept(key: str, build: Callable[[Path], Image], holding: contextlib.ExitStack) -> Image:
+def _kept(
+    key: str, build: Callable[[Path], Image], is_whole: Callable[[Image], bool], holding: contextlib.ExitStack
+) -> Image:
     """The kept tree, or one built at the path that `build` is given. It stays while `holding` is open."""
     folder = shelf() / key
     with scratch(f"keeping {key}"):
@@ -88,7 +93,7 @@ def _kept(key: str, build: Callable[[Path], Image], holding: contextlib.ExitStac
             holding.callback(os.close, _share(folder))
         except OSError:  # a home folder that cannot be written
             return build(holding.enter_context(scratch()).workspace)
-        if image := _read(folder):
+        if (image := _read(folder)) and is_whole(image):
             os.utime(folder)
             return image
         for name in os.listdir(folder):
@@ -134,6 +139,7 @@ def trim(most_bytes: float) -> list[int]:
                 remove(folder)
             total -= size or 0
             freed += [size] if size else []
+    drop_unheld()
     return freed
 
 

@@ -282,6 +282,8 @@ class Recipe:
     prepare: Sequence[ShellCommand] = ()
     used: Mapping[str, Any] = field(default_factory=dict)  # the files, variables and programs of the commands
     context: Overlay = field(default_factory=Overlay)  # instructions, what they import, and skills
+    system: Overlay = field(default_factory=Overlay)  # a Dockerfile, and the files that it copies
+    system_name: str = ""  # for progress
 
     def describe(self) -> dict[str, object]:
         """What a fingerprint takes from it."""
@@ -293,6 +295,7 @@ class Recipe:
             "whole": self.checkout and self.checkout.content.departures,
             "setup": [described for overlay in overlays if (described := overlay.describe())],
             "prepare": [command.text for command in self.prepare],
+            "system": self.system.describe(),
         }
 
     @cached_property

@@ -9,13 +9,14 @@ import re
 import select
 import socket
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from loopscore.environments.access import Access
 
+PROXY_PORT = 61128  # above the ports that the kernel hands out
 CONNECT_SECONDS = 30
 LONGEST_HEAD = CHUNK = 65536
 LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0"
@@ -44,6 +45,21 @@ class Address(NamedTuple):
         if ip := ip_of(self.host):
             return ip.is_loopback or ip.is_unspecified
         return self.host == "localhost" or self.host.endswith(".localhost")
+
+
+class Loopback:
+    """What listens in a run's own network. `relays` are None where it has this machine's."""
+
+    def __init__(self, relays: Sequence[Address] | None) -> None:
+        named = sorted({host for host, _ in relays or () if host != "localhost" and not ip_of(host)})
+        self.names = {host: f"127.0.2.{number}" for number, host in enumerate(named, 1)}
+        inside = {"localhost": "127.0.0.1", "0.0.0.0": "127.0.0.1", **self.names}
+        # Where each address leads. The proxy's leads to None.
+        self.targets: dict[tuple[str, int], Address | None] = {
+            (inside.get(each.host, each.host), each.port): each for each in relays or ()
+        }
+        if relays is not None:
+            self.targets["127.0.0.1", PROXY_PORT] = None
 
 
 class Refused(Exception):
@@ -113,9 +129,12 @@ class Proxy:
             os.close(end)
             thread.join()
             os.close(ended)
-            for connection in self._connections.copy():
-                with contextlib.suppress(OSError):
-                    connection.shutdown(socket.SHUT_RDWR)
+            self.disconnect()
+
+    def disconnect(self) -> None:
+        for connection in self._connections.copy():
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
 
     def _accept(self, listeners: Mapping[socket.socket, Address | None], ended: int) -> None:
         poller, by_number = select.poll(), {each.fileno(): each for each in listeners}
@@ -126,10 +145,10 @@ class Proxy:
                 with contextlib.suppress(OSError):
                     client = listener.accept()[0]
                     threading.Thread(
-                        target=self._serve, args=(client, listeners[listener]), daemon=True
+                        target=self.serve, args=(client, listeners[listener]), daemon=True
                     ).start()
 
-    def _serve(self, client: socket.socket, address: Address | None) -> None:
+    def serve(self, client: socket.socket, address: Address | None) -> None:
         with contextlib.suppress(OSError, ValueError), self._tracked(client):
             server = self._direct(address, is_listed=True) if address else self._answer(client)
             with self._tracked(server):

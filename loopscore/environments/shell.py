@@ -44,7 +44,12 @@ class Shell:
             missing = _missing_program(command.text, output) if ended.code == NOT_FOUND_CODE else None
             if fault := missing or self.workspace.fault(output) or self.workspace.obstacle(output, text):
                 raise RunError(fault)
+        if ended.code != 0:
+            self.doubt(command.text, ended, log)
         return ended
+
+    def doubt(self, command: str, ended: Exit, log: Log) -> None:
+        """Is told of a command that failed. A subclass may raise, if that was not the agent's doing."""
 
     def run_all(
         self, key: str, commands: Sequence[ShellCommand], timeout: float = SETUP_SECONDS

@@ -43,7 +43,7 @@ def save(changes: Changes, archive: Path, secrets: Secrets) -> Snapshot:
                     redacted.append(path)
                 continue
             tar.addfile(member)
-    snapshot.archive, snapshot.redacted = _checksum(archive), quoted_paths(redacted)
+    snapshot.archive, snapshot.redacted = checksum(archive), quoted_paths(redacted)
     return snapshot
 
 
@@ -66,8 +66,7 @@ def restore(snapshot: Snapshot, archive: Path, workspace: Path, secrets: Secrets
             remove(path)
     if snapshot.archive is None:
         return
-    if not archive.exists() or _checksum(archive) != snapshot.archive:
-        raise RunError(f"{archive} is damaged, so this run cannot be scored again; redo it with --fresh")
+    check_archive(snapshot, archive)
     redacted, started = set(unquoted_paths(snapshot.redacted)), time.time_ns()
     with tarfile.open(archive) as tar:
         for rank, member in enumerate(tar):
@@ -85,6 +84,11 @@ def restore(snapshot: Snapshot, archive: Path, workspace: Path, secrets: Secrets
                 os.utime(target, ns=(started, started + rank * 1000))
 
 
-def _checksum(archive: Path) -> str:
+def check_archive(snapshot: Snapshot, archive: Path) -> None:
+    if not archive.exists() or checksum(archive) != snapshot.archive:
+        raise RunError(f"{archive} is damaged, so this run cannot be scored again; redo it with --fresh")
+
+
+def checksum(archive: Path) -> str:
     with archive.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

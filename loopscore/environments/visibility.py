@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from loopscore.environments.access import Access, Perimeter, Seal
@@ -19,7 +19,8 @@ from loopscore.spec.models import Agent
 class View:
     """What stays hidden even where a folder around it is shown."""
 
-    def __init__(self, seal: Seal, folders: set[Path], secrets: set[Path]) -> None:
+    def __init__(self, seal: Seal, folders: set[Path], secrets: set[Path], has_own_system: bool) -> None:
+        self._has_own_system = has_own_system
         self._seal, self._secrets, self._hidden = seal, secrets, folders | secrets
         # What showing a folder would bring to light, so that no sandbox has to go through all tasks.
         self._exposed: defaultdict[Path, set[Path]] = defaultdict(set)
@@ -30,7 +31,7 @@ class View:
                     break
 
     def access(
-        self, env: Mapping[str, str], sources: Iterable[LocalSource], programs: Iterable[Path] = ()
+        self, env: Mapping[str, str], sources: Iterable[LocalSource], programs: Sequence[Path] = ()
     ) -> Access:
         tools, seal = tools_of(env), self._seal
         needed = [
@@ -38,7 +39,7 @@ class View:
             *(path for program in programs for path in installation(program, tools.home)),
             *(Path(part) for value in matching(env, CERTIFICATES).values() for part in value.split(":")),
         ]
-        shown = [*filter(self._may_show, needed), *seal.readable]
+        shown = [*filter(self._may_show, [] if self._has_own_system else needed), *seal.readable]
         left_out: set[Path] = set()
         for source in sources:
             shown += [source.path, *source.links, *source.installed]
@@ -48,7 +49,8 @@ class View:
         # Bytecode gives away as much as its source.
         masks |= {mask.with_name("__pycache__") for mask in masks if mask.suffix == ".py"}
         tops = {path.resolve() for path in shown}
-        return Access(tuple(sorted(_fewest(masks, tops))), tuple(dict.fromkeys(shown)), seal.writable)
+        hidden, readable = tuple(sorted(_fewest(masks, tops))), tuple(dict.fromkeys(shown))
+        return Access(hidden, readable, seal.writable, programs=tuple(filter(self._may_show, programs)))
 
     def _may_show(self, path: Path) -> bool:
         """A project is not shown just because it is on PATH."""
@@ -64,7 +66,9 @@ class View:
 class Visibility:
     """What agents see, and checks, which may see each other's files."""
 
-    def __init__(self, perimeter: Perimeter, seal: Seal, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, perimeter: Perimeter, seal: Seal, env: Mapping[str, str], has_own_system: bool
+    ) -> None:
         self._env, repositories = env, perimeter.repositories
         copies = (path for repository in repositories for path in repository.copies())
         own = (Path(tempfile.gettempdir()), scratch_root(), cache_folder())
@@ -72,8 +76,9 @@ class Visibility:
         folders -= {above for path in SYSTEM for above in (path, *path.parents)}
         histories = (repository.common_dir for repository in repositories)
         always = {path.resolve() for path in (*perimeter.from_all, *histories)}
-        self._checks = View(seal, folders, always)
-        self._agents = View(seal, folders, always | {path.resolve() for path in perimeter.from_agents})
+        self._checks = View(seal, folders, always, has_own_system)
+        of_checks = {path.resolve() for path in perimeter.from_agents}
+        self._agents = View(seal, folders, always | of_checks, has_own_system)
 
     def of_check(self, sources: Iterable[LocalSource]) -> Access:
         return self._checks.access(self._env, sources)

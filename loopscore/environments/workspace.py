@@ -1,6 +1,7 @@
 """A run's files, and the way to run a command among them."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -35,6 +36,19 @@ class Workspace:
         """Whether it may be filled again for another run: no process can be left that knows of it."""
         return False
 
+    def runs_as_root(self, access: Access) -> bool:
+        return os.geteuid() == 0
+
+    def processor_seconds(self, log: Log) -> float | None:
+        """What its running command has used."""
+        return log.processor_seconds()
+
+    def note_hosts(self, reached: set[str], refused: set[str]) -> None:
+        earlier = self.hosts or Hosts()
+        self.hosts = Hosts(
+            reached=sorted({*earlier.reached, *reached}), refused=sorted({*earlier.refused, *refused})
+        )
+
     def fill(self) -> bool:
         """Make it a copy of its image. Returns whether any file had to be adapted to its new place."""
         assert self.image
@@ -47,6 +61,12 @@ class Workspace:
     def close(self) -> None:
         """End what it keeps running. Its files stay."""
 
+    def start_for(self, argv: Sequence[str], access: Access, env: Mapping[str, str]) -> None:
+        """Start what this command will run in, so that others can set that up first."""
+
+    def keep_installs(self) -> None:
+        """`commands.prepare` have ended, and what they installed belongs to the prepared tree."""
+
     def command_line(self, argv: Sequence[str], access: Access) -> list[str]:
         """What to start on this machine, so that `argv` runs in the workspace with only `access`."""
         return list(argv)
@@ -56,7 +76,7 @@ class Workspace:
         self, argv: Sequence[str], access: Access, env: Mapping[str, str]
     ) -> Iterator[tuple[list[str], Mapping[str, str]]]:
         """Holds what a command needs while it runs. Gives the command line and its variables."""
-        with _short_name(access.temporary) if access.temporary else contextlib.nullcontext() as temporary:
+        with short_name(access.temporary) if access.temporary else contextlib.nullcontext() as temporary:
             yield self.command_line(argv, access), {**env, "TMPDIR": temporary} if temporary else env
 
     def run(
@@ -113,7 +133,7 @@ class Workspace:
 
 
 @contextlib.contextmanager
-def _short_name(folder: Path) -> Iterator[str]:
+def short_name(folder: Path) -> Iterator[str]:
     """The path of a socket holds about 100 characters."""
     link = Path("/tmp", f"t{digest(str(folder))[:10]}")
     try:

@@ -2,6 +2,7 @@
 
 from loopscore.measures.answer import AnswerMeasure
 from loopscore.measures.base import Detail, Measure
+from loopscore.measures.harbor import HarborVerifier
 from loopscore.measures.judge import JudgeMeasure
 from loopscore.measures.rule import RuleMeasure
 from loopscore.measures.shell import ShellMeasure
@@ -11,7 +12,13 @@ from loopscore.records import Scored
 MEASURES = PluginTable(
     "loopscore.measures",
     Measure,
-    {"shell": ShellMeasure, "judge": JudgeMeasure, "answer": AnswerMeasure, "rule": RuleMeasure},
+    {
+        "shell": ShellMeasure,
+        "judge": JudgeMeasure,
+        "answer": AnswerMeasure,
+        "rule": RuleMeasure,
+        "harbor": HarborVerifier,
+    },
 )
 
 

@@ -72,6 +72,7 @@ class FinishedRun:
     # The paths that tell its variant from the others, each with the file that the task has there, if any.
     private_paths: Callable[[], Mapping[str, Path | None]] = dict
     changes: Callable[[], Mapping[str, Change]] = dict  # by path: the agent's, or the solution's
+    rewards: Sequence[Mapping[str, float]] = ()  # of the steps that were verified on the way
 
     @property
     def workspace(self) -> Workspace:

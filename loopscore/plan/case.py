@@ -11,10 +11,11 @@ from loopscore.agents.cost import Cost
 from loopscore.agents.job import AgentSetup
 from loopscore.environments import ENVIRONMENTS
 from loopscore.environments.access import Seal
-from loopscore.environments.base import Environment
+from loopscore.environments.base import IMAGE, Environment
 from loopscore.environments.layers import LocalSource, Recipe, ShellCommand
 from loopscore.measures import MEASURES
 from loopscore.measures.base import Inputs, Measure
+from loopscore.measures.harbor import HarborVerifier
 from loopscore.plan.former import Former
 from loopscore.records import Measurement, Scored
 from loopscore.secrets import without_credentials
@@ -97,6 +98,18 @@ class Case:
     fingerprint: str
     former: Former
     cost_limit: float | None = None  # dollars for one run of its agent
+
+    @cached_property
+    def verifier(self) -> PlannedMeasure | None:
+        """A Harbor task's, which also sets its steps up."""
+        return next((each for each in self.measures if isinstance(each.measure, HarborVerifier)), None)
+
+    def has_other_images(self, attempt: Attempt) -> bool:
+        """A change redoes a run. Their versions are not in its key, since a report needs no images."""
+        then = attempt.agent.workspace.programs if attempt.agent else {}
+        return any(
+            name.startswith(IMAGE) and then.get(name, now) != now for name, now in self.programs.items()
+        )
 
     def costs_too_much(self, cost: Cost | None) -> bool:
         return bool(cost and not cost.guessed and self.cost_limit and cost.dollars > self.cost_limit + 1e-9)

@@ -3,20 +3,21 @@
 import functools
 import os
 from collections import ChainMap, Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from loopscore.agents.job import AgentSetup
 from loopscore.environments.access import Seal
-from loopscore.environments.base import Environment
 from loopscore.environments.layers import Checkout, Overlay, Recipe, ShellCommand
 from loopscore.environments.variables import matching
 from loopscore.measures.base import Inputs, Measure
+from loopscore.measures.harbor import HarborVerifier
 from loopscore.plan import former
 from loopscore.plan.agents import PlannedAgent, planned_agent
 from loopscore.plan.case import Blinding, Case, PlannedMeasure
 from loopscore.plan.context import with_imports
+from loopscore.plan.environments import PlannedEnvironment, planned_environment
 from loopscore.plan.former import Former
 from loopscore.plan.reach import Reach
 from loopscore.plan.resolve import Resolver, digests_of
@@ -38,6 +39,7 @@ class PlannedTask:
     checkout: Checkout | None
     setup: Overlay
     measures: list[PlannedMeasure]
+    environment: PlannedEnvironment
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,16 @@ class PlannedVariant:
 
 
 class CaseMaker:
-    def __init__(self, resolver: Resolver, variants: Sequence[PlannedVariant], options: Options) -> None:
-        self._resolver, self._variants = resolver, variants
+    def __init__(
+        self,
+        resolver: Resolver,
+        variants: Sequence[PlannedVariant],
+        options: Options,
+        starting: Container[str],
+    ) -> None:
+        """`starting` are the tasks that are about to run on this machine, whose images may be pulled."""
+        self._resolver, self._variants, self._starting = resolver, variants, starting
+        self._environments: dict[tuple[int, bool], PlannedEnvironment] = {}
         self._agent = functools.cache(self._plan_agent)
         self._reach = functools.cache(Reach)
         self._passed = resolver.values(matching(resolver.env, options.pass_env))
@@ -92,7 +102,18 @@ class CaseMaker:
         rules = [each.measure.title for each in measures if each.measure.rule]
         if twice := next((name for name in rules if rules.count(name) > 1), None):
             raise resolver.error(twice, f'two rules are named "{twice}"; rename one', place)
-        return PlannedTask(task, place, checkout, resolver.overlay(task.setup, checkout, place), measures)
+        setup = resolver.overlay(task.setup, checkout, place)
+        return PlannedTask(task, place, checkout, setup, measures, self._environment(task, place))
+
+    def _environment(self, task: Task, place: Place) -> PlannedEnvironment:
+        block, pulls = (
+            task.environment or self._resolver.benchmark.file.environment,
+            task.name in self._starting,
+        )
+        if (key := (id(block), pulls)) not in self._environments:
+            near = place if task.environment else ("environment",)
+            self._environments[key] = planned_environment(block, self._resolver, near, pulls=pulls)
+        return self._environments[key]
 
     def _plan_measure(self, index: int, checkout: Checkout | None) -> PlannedMeasure:
         return self._planned(self._resolver.benchmark.file.measure[index], checkout, ("measure", index))
@@ -126,9 +147,14 @@ class CaseMaker:
         return PlannedMeasure(measure, inputs, decisive, named, was if was != decisive else None)
 
     def _plan_agent(self, index: int, laid_down: frozenset[str], task: str | None) -> PlannedAgent:
+        """`task` is named only where it makes a difference."""
         variant = self._variants[index]
         resolver = variant.resolver
-        agent = resolver.benchmark.agents[task] if task else variant.spec.agent
+        agent = resolver.benchmark.agents.get(task or "", variant.spec.agent)
+        if servers := next(
+            (each.mcp_servers for each in resolver.benchmark.tasks if each.name == task), None
+        ):
+            agent = agent.model_copy(update={"mcp_servers": agent.mcp_servers | servers})
         planned = planned_agent(agent, resolver, self._reach(resolver), variant.place, laid_down)
         if planned.setup.context.copies:
             return planned  # files that are alike may still import files that differ
@@ -143,7 +169,8 @@ class CaseMaker:
 
     def _agent_on(self, task: PlannedTask, index: int, setup: Overlay) -> PlannedAgent:
         variant = self._variants[index]
-        own = task.spec.name if task.spec.name in variant.resolver.benchmark.agents else None
+        has_own = task.spec.mcp_servers or task.spec.name in variant.resolver.benchmark.agents
+        own = task.spec.name if has_own else None
         planned = self._agent(index, _destinations(variant.spec, task.spec), own)
         if not (planned.setup.context.copies or setup.copies or task.setup.copies):
             return planned  # no file that could import another
@@ -169,7 +196,9 @@ class CaseMaker:
             *self._in_all(lambda variant: variant.follow_ups),
             *task.spec.follow_ups,
         ]
-        task_only = Recipe(task.checkout, [task.setup])
+        task_only = Recipe(
+            task.checkout, [task.setup], system=task.environment.system, system_name=task.spec.name
+        )
         for n, variant in enumerate(variants):
             # With no line in common, the variant's query is all that says what the work was.
             known = [prompts[0] or "\n".join(variant.spec.query), *prompts[1:]]
@@ -212,16 +241,32 @@ class CaseMaker:
         )
         used, used_after = self._used(task, variant, "prepare", "before"), self._used(task, variant, "after")
         for_tree = used.described() | {"programs": used.programs}
-        recipe = Recipe(task.checkout, [task.setup, setup], prepare, for_tree, agent.setup.context)
+        where = task.environment
+        recipe = Recipe(
+            task.checkout,
+            [task.setup, setup],
+            prepare,
+            for_tree,
+            agent.setup.context,
+            where.system,
+            task.spec.name,
+        )
         spec, file, seal = variant.spec, self._resolver.benchmark.file, self._seal.on(task.spec)
+        seal, environment = replace(seal, pass_env=(*seal.pass_env, *where.variables)), where.environment
         prompts = ["\n".join(spec.query + task.spec.query), *spec.follow_ups, *task.spec.follow_ups]
-        environment = task.spec.environment or file.environment
-        assert environment is None or isinstance(environment, Environment)
+        verifiers = ((each.measure, each.inputs) for each in task.measures)
+        steps = [
+            each.bearing_on_the_agent(found) for each, found in verifiers if isinstance(each, HarborVerifier)
+        ]
+        if steps:  # each follow-up of the task then opens a conversation of its own
+            openings = ["\n".join([*spec.query, text]) for text in task.spec.follow_ups]
+            prompts = [turn for opening in (prompts[0], *openings) for turn in (opening, *spec.follow_ups)]
         is_closed = seal.network == "closed" and (environment is not None or seal.mode != "off")
         common = {
             "before": [command.text for command in before],
             "prompts": prompts,
-            "environment": environment and environment.model_dump(mode="json", exclude_defaults=True),
+            "environment": where.described,
+            "steps": steps,
             "network": "closed" if is_closed else None,
         }
         passed = digests_of(self._passed)
@@ -258,11 +303,12 @@ class CaseMaker:
             blinding=blinding,
             variables=self._passed
             | self._resolver.values(agent.named_variables)
+            | self._resolver.values(where.variables)
             | used.values
             | used_after.values,
             named_variables=sorted({*agent.named_variables, *used.names}),
             after_variables=used_after.names,
-            programs=agent.programs | used.programs,
+            programs=agent.programs | used.programs | where.images,
             inputs=_present(inputs),
             fingerprint="",
             former=Former("", list(dict.fromkeys(untracked)), agent.writes_a_credential),

@@ -80,7 +80,7 @@ def read_file(path: Path) -> Benchmark:
 
 
 @contextlib.contextmanager
-def planned(benchmark: Benchmark, choices: Choices) -> Iterator[Plan]:
+def planned(benchmark: Benchmark, choices: Choices, *, will_run: bool = False) -> Iterator[Plan]:
     """The plan. With --against, the files of that ref exist until the block ends."""
     options = benchmark.file.options
     options = options.model_copy(
@@ -108,7 +108,7 @@ def planned(benchmark: Benchmark, choices: Choices) -> Iterator[Plan]:
                 variants += [replace(each, name=f"{each.name}@{ref}") for each in kept]
             baselines = _against(ref, names, {variant.name for variant in variants})
             chosen |= {f"{name}@{ref}" for name in chosen}
-        maker = CaseMaker(resolvers[0], variants, options)
+        maker = CaseMaker(resolvers[0], variants, options, tasks if will_run and not choices.cluster else ())
         cases = maker.cases()
         yield Plan(
             benchmark=benchmark,

@@ -16,7 +16,6 @@ from loopscore.environments.scratch import scratch
 from loopscore.plan.case import Case
 from loopscore.run.declarations import ASSIGNED, WORD, Code, captured
 from loopscore.run.machine import Machine
-from loopscore.run.stages import lay_out
 from loopscore.text import one_line, plain
 
 Texts = Mapping[str, str]  # by path
@@ -53,7 +52,7 @@ def requirements_of(
     """Of the case's checks. `solve` lays the solution over a workspace, and returns what it changed."""
     image = machine.image(case)
     with scratch() as live:
-        lay_out(machine, case, live)
+        machine.lay_out(case, live)
         # What `prepare` installed is no part of the task, and can be vast.
         installed = {path for path in image.tree.entries if path not in image.given}
         start = texts_under(live.workspace, sorted(Tree(live.workspace).entries.keys() - installed))

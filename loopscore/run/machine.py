@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from loopscore.agents import preflight
+from loopscore.agents import adapter_for, preflight
 from loopscore.agents.job import AgentSetup
 from loopscore.agents.login import tokens_seen
 from loopscore.environments.access import Access, Perimeter
 from loopscore.environments.base import Environment
 from loopscore.environments.bubblewrap import Bubblewrap
+from loopscore.environments.changes import now_on
 from loopscore.environments.host import Host
 from loopscore.environments.idle import IdleWorkspaces
 from loopscore.environments.images import Image
@@ -23,7 +24,8 @@ from loopscore.environments.shell import Shell
 from loopscore.environments.variables import given
 from loopscore.environments.visibility import Visibility
 from loopscore.environments.workspace import Workspace
-from loopscore.errors import BadInput
+from loopscore.errors import BadInput, RunError
+from loopscore.files import copy_tree
 from loopscore.once import Once
 from loopscore.plan.case import Case
 from loopscore.plan.exposure import Exposure
@@ -58,6 +60,7 @@ class Machine(contextlib.ExitStack):
         self._filled: dict[Workspace, str] = {}  # with the environment that each is of
         self._idle = self.enter_context(IdleWorkspaces())
         self.once = Once()
+        self.noisy: set[str] = set()  # the hashes of verifiers that speak of an outage even when they pass
 
     @staticmethod
     def of(plan: Plan) -> "Machine":
@@ -101,6 +104,13 @@ class Machine(contextlib.ExitStack):
             raise BadInput(f"no sandbox: {reason}. {WAYS_ON}")
         return reason and f"Agents run unconfined, with your files in reach: {reason}."
 
+    def check_system(self, case: Case) -> None:
+        """Pull or build its image."""
+        try:
+            self.environment(case).system_of(case.recipe, self.env)
+        except RunError as error:
+            raise BadInput(self.secrets.redact_text(str(error))) from None
+
     def environment(self, case: Case) -> Environment:
         def choose() -> Environment:
             return Host(type="host") if Machine.check_environment(self, case) else _wanted_environment(case)
@@ -125,12 +135,23 @@ class Machine(contextlib.ExitStack):
         self._filled[workspace] = kind
         return adapted
 
+    def lay_out(self, case: Case, live: Scratch) -> tuple[int, list[str]]:
+        """Make the workspace that an agent starts in. Returns when it was copied, and its private paths."""
+        adapted = self.fill(case, live.workspace)
+        copied_at = now_on(live.folder)
+        private_paths = Shell(self.open(case, live.workspace), self.env).run_all("before", case.before)
+        if case.before or adapted:
+            copy_tree(live.workspace, live.start)  # so that their output is not taken for the agent's
+        return copied_at, private_paths
+
     def agent_access(self, case: Case, agent: AgentSetup) -> Access:
         measures = (each for each in case.measures if each.inputs.agent is agent)
         named = next((each.named_variables for each in measures), case.named_variables)
         sources = agent.inputs.values()
         access = self._access(case, agent, named, lambda seen: seen.of_agent(agent.settings, sources))
-        return replace(access, network=case.seal.network)
+        package = adapter_for(agent.settings).package if self.environment(case).has_own_system else None
+        release = package and f"{package}@{self.version_of(agent) or 'unknown'}"
+        return replace(access, network=case.seal.network, release=release)
 
     def check_access(self, case: Case, sources: Iterable[LocalSource], named: Sequence[str] = ()) -> Access:
         """For a command that runs once the agent has gone. A closed network does not bind it."""
@@ -144,10 +165,13 @@ class Machine(contextlib.ExitStack):
     def _access(
         self, case: Case, key: object, named: Sequence[str], ask: Callable[[Visibility], Access]
     ) -> Access:
-        seal, files = case.seal, Access()
-        if self.environment(case).confines:
-            visibility = self.once(seal, lambda: Visibility(self.perimeter(), seal, self.env))
-            files = self.once(("access", seal, key), lambda: ask(visibility))
+        seal, files, environment = case.seal, Access(), self.environment(case)
+        if environment.confines:
+            is_own = environment.has_own_system
+            visibility = self.once(
+                (seal, is_own), lambda: Visibility(self.perimeter(), seal, self.env, is_own)
+            )
+            files = self.once(("access", visibility, key), lambda: ask(visibility))
         return replace(
             files,
             variables=(*seal.pass_env, *named),

@@ -15,6 +15,7 @@ from loopscore.errors import Interrupted
 from loopscore.files import unquoted_paths
 from loopscore.measures.base import FinishedRun
 from loopscore.measures.changed import changes_of
+from loopscore.measures.harbor import HarborVerifier, Rewards
 from loopscore.plan.case import Case, PlannedMeasure
 from loopscore.records import Change, Measurement
 from loopscore.run.machine import Machine
@@ -38,13 +39,15 @@ def measurements(
     changes: Mapping[str, Change] | None = None,
     *,
     is_wary: bool = False,
+    rewards: Sequence[Rewards] = (),
 ) -> Iterator[tuple[PlannedMeasure, Measurement]]:
     """Those that cost nothing come first, and are kept even if a judge then fails.
 
-    `changes` stand in for an agent's, where there is no attempt. `is_wary`: an outage is an error.
+    Without an attempt, `changes` and `rewards` stand in for its own. `is_wary`: an outage is an error.
     """
     changed = cache(lambda: (changes_of(attempt) if attempt else changes) or {})
-    ordered = sorted(measures, key=lambda each: (each.measure.needs_workspace, each.inputs.agent is not None))
+    rewards = attempt.agent.rewards if attempt and attempt.agent else rewards
+    ordered = sorted(measures, key=_rank)
     on_files = [each for each in ordered if each.measure.needs_workspace]
     workspace = machine.open(case, folder) if on_files else machine.environment(case).open(folder)
     after_failure, after_paths = _run_after(machine, case, workspace, is_wary) if on_files else ("", [])
@@ -58,10 +61,20 @@ def measurements(
         else:
             access = machine.check_access(case, inputs.files.values(), planned.named_variables)
             shell = machine.shell(workspace, access)
-        if measure.is_check:
-            shell = _with_trajectory(wary(shell) if is_wary else shell, attempt)
+        if measure.is_check and is_wary and planned.hash not in machine.noisy:
+            shell = wary(shell)
+        if measure.is_check and not isinstance(measure, HarborVerifier):
+            shell = _with_trajectory(shell, attempt)
         run = FinishedRun(
-            answer, attempt, case.blinding.prompts, inputs, shell, case.folder, private_paths, changed
+            answer,
+            attempt,
+            case.blinding.prompts,
+            inputs,
+            shell,
+            case.folder,
+            private_paths,
+            changed,
+            rewards,
         )
         with workspace.fork() if planned in on_files[:-1] else contextlib.nullcontext():
             taken = _take(planned, run)
@@ -69,6 +82,12 @@ def measurements(
             if after_failure and measure.needs_workspace:
                 taken.after_failed, taken.output = True, f"{after_failure}\n\n{taken.output}"
             yield planned, taken
+
+
+def _rank(planned: PlannedMeasure) -> tuple[bool, bool, bool]:
+    """A Harbor task's verifier gets the container as the agent left it, programs and all."""
+    measure = planned.measure
+    return measure.needs_workspace, planned.inputs.agent is not None, not isinstance(measure, HarborVerifier)
 
 
 def _with_trajectory(shell: Shell, attempt: Attempt | None) -> Shell:

@@ -8,7 +8,6 @@ from datetime import timedelta
 from loopscore import store
 from loopscore.agents.faults import DOUBTFUL, mishap
 from loopscore.agents.job import AgentError
-from loopscore.environments.layers import ShellCommand
 from loopscore.environments.scratch import scratch
 from loopscore.environments.shell import SEARCHED_BYTES, Shell
 from loopscore.plan.case import Run
@@ -24,15 +23,13 @@ NEEDED_TO_SCORE = (store.AGENT, store.ARCHIVE, store.INSTALLS, store.PATCH, stor
 class WaryShell(Shell):
     """A command that fails, and looks to have met an outage, makes the run an error."""
 
-    def run(self, command: ShellCommand, log: Log, timeout: float) -> Exit:
-        ended = super().run(command, log, timeout)
-        if ended.code != 0 and (met := mishap(ended, log.tail(SEARCHED_BYTES))):
+    def doubt(self, command: str, ended: Exit, log: Log) -> None:
+        if met := mishap(ended, log.tail(SEARCHED_BYTES)):
             raise AgentError(
                 met.cause,
-                f"`{command.text.strip()}` {met.message}. The next `run` tries it again, without the agent. "
+                f"`{command.strip()}` {met.message}. The next `run` tries it again, without the agent. "
                 "If the agent's work is the cause, `--rerun checks` scores it as it is.",
             )
-        return ended
 
 
 def wary(shell: Shell) -> Shell:

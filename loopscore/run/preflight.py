@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from loopscore.agents import adapter_for
 from loopscore.agents.cost import can_be_priced
 from loopscore.agents.job import AgentSetup
 from loopscore.errors import BadInput
@@ -24,8 +25,13 @@ def check(machine: Machine, ledger: Ledger, works: Sequence[Work]) -> str | None
             raise document.error_at(place, unknown_cost(payer))
     for obstacle in delivery.obstacles(plan, (work.run.case for work in works if work.reason)):
         raise obstacle
+    on_this_system = {
+        each for work in works if not _has_own_system(work.run.case) for each in work.run.case.agents
+    }
     for agent in agents:
-        check_agent(machine, plan, agent)
+        # A plain command may be one that only the image has.
+        if agent in on_this_system or agent.unset_secrets or adapter_for(agent.settings).can_be_probed:
+            check_agent(machine, plan, agent)
     notice = check_environments(machine, plan, (work.run.case for work in works))
     check_gate(ledger)
     return notice
@@ -40,16 +46,23 @@ def check_agent(machine: Machine, plan: Plan, agent: AgentSetup) -> None:
 
 
 def check_environments(machine: Machine, plan: Plan, cases: Iterable[Case]) -> str | None:
-    notices = []
-    for case in {repr(case.environment): case for case in cases}.values():
+    benchmark, notices = plan.benchmark, []
+    places = dict(zip((task.name for task in benchmark.tasks), benchmark.task_places, strict=True))
+    for case in {id(case.environment): case for case in cases}.values():
         try:
             notices.append(machine.check_environment(case))
+            # In a set of Harbor's, a task that cannot be built costs nothing, and holds up no other.
+            if _has_own_system(case) and not case.verifier:
+                machine.check_system(case)
         except BadInput as error:
-            document = plan.benchmark.document
-            if case.environment:
-                raise document.placed(error, ()) from None
-            raise document.error_at(("options", "sandbox"), str(error)) from None
+            own = () if case.environment is benchmark.file.environment else places[case.task]
+            place = (*own, "environment") if case.environment else ("options", "sandbox")
+            raise benchmark.document.error_at(place, str(error)) from None
     return next(filter(None, notices), None)
+
+
+def _has_own_system(case: Case) -> bool:
+    return bool(case.environment and case.environment.has_own_system)
 
 
 def agents_to_start(works: Sequence[Work]) -> dict[AgentSetup, Payer]:

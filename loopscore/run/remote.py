@@ -67,6 +67,9 @@ class Cluster(Machine):
     def check_environment(self, case: Case) -> str | None:
         return next(filter(None, self._ask_each(Machine.check_environment, case)), None)
 
+    def check_system(self, case: Case) -> None:
+        self._ask_each(Machine.check_system, case)
+
     def _ask_each(self, question: Callable[[Machine, Any], Any], subject: Any) -> list[Any]:
         asked = [
             self.submit(worker.ask, question, sendable(subject), workers=[each])

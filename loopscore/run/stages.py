@@ -1,6 +1,6 @@
 """The three stages of an attempt: prepare a workspace, run the agent, score what it did."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -11,17 +11,19 @@ from loopscore.agents import conversation
 from loopscore.agents.faults import DOUBTFUL
 from loopscore.agents.job import AgentError, Job, Outcome
 from loopscore.environments import snapshot
-from loopscore.environments.changes import Tree, changes_between, now_on
+from loopscore.environments.changes import Tree, changes_between
+from loopscore.environments.container.running import Lost
 from loopscore.environments.scratch import Scratch
-from loopscore.environments.shell import Shell
-from loopscore.files import copy_tree, quoted_paths
+from loopscore.errors import RunError
+from loopscore.files import quoted_paths
 from loopscore.measures import code, packages
-from loopscore.plan.case import Case
-from loopscore.records import AgentRecord, Reason, Sampling, ScoreRecord, WorkspaceRecord
-from loopscore.run import delivery
+from loopscore.plan.case import Case, PlannedMeasure
+from loopscore.records import AgentRecord, Measurement, Reason, Sampling, ScoreRecord, WorkspaceRecord
+from loopscore.run import delivery, steps
 from loopscore.run.budget import Teller, metered
 from loopscore.run.machine import Machine
 from loopscore.run.measuring import measurements
+from loopscore.run.verification import check_verifier
 from loopscore.store import Attempt
 from loopscore.text import excerpt
 
@@ -47,7 +49,13 @@ def prepare(machine: Machine, assignment: Assignment, live: Scratch) -> Workspac
     case = assignment.case
     assert assignment.reason
     version = machine.version_of(case.agent)
-    copied_at, private_paths = lay_out(machine, case, live)
+    check_verifier(machine, case)
+    copied_at, private_paths = machine.lay_out(case, live)
+    images = machine.once(("images", case), lambda: machine.environment(case).versions(case.recipe.system))
+    if other := next(
+        (name for name in images if case.programs.get(name, images[name]) != images[name]), None
+    ):
+        raise RunError(f"{other} is not the one that the benchmark was planned with; pull it, and run again")
     record = WorkspaceRecord(
         variant=case.variant,
         task=case.task,
@@ -56,7 +64,7 @@ def prepare(machine: Machine, assignment: Assignment, live: Scratch) -> Workspac
         limit=case.timeout,
         cost_limit=case.cost_limit,
         version=version,
-        programs=case.programs,
+        programs=case.programs | images,
         path=str(live.workspace),
         copied_at=copied_at,
         prepare_seconds=machine.image(case).seconds,
@@ -86,10 +94,28 @@ def score(
     assert attempt.agent
     found = {each.hash: each.stored_in(attempt) for each in case.measures}
     missing = list({each.hash: each for each in case.measures if not found[each.hash]}.values())
+    if case.verifier in missing:
+        check_verifier(machine, case)
     rebuilt_tree = False
     if any(each.measure.needs_workspace for each in missing) and not live.workspace.exists():
         rebuilt_tree = vouch(machine, assignment)
         restore(machine, case, attempt, live.workspace)
+    found |= take(machine, assignment, live, missing, rebuilt_tree=rebuilt_tree)
+    scored = [each.scored(measurement) for each in case.measures if (measurement := found[each.hash])]
+    attempt.write(store.score_file(case.score_hash), ScoreRecord(measures=scored))
+
+
+def take(
+    machine: Machine,
+    assignment: Assignment,
+    live: Scratch,
+    missing: Sequence[PlannedMeasure],
+    *,
+    rebuilt_tree: bool = False,
+) -> dict[str, Measurement]:
+    """Each measurement is stored as soon as it is taken. Returns them by hash."""
+    case, attempt, found = assignment.case, assignment.attempt, {}
+    assert attempt.agent
     answer = machine.secrets.reveal_text(attempt.agent.conversation.answer)
     is_wary = not assignment.is_own_doing
     for planned, taken in measurements(
@@ -102,24 +128,12 @@ def score(
             attempt.write(store.measure_file(kind, planned.hash, "log"), output.encode())
         found[planned.hash] = taken = machine.redacted(taken)
         attempt.write(store.measure_file(kind, planned.hash), taken, durable=taken.usage is not None)
-    scored = [each.scored(measurement) for each in case.measures if (measurement := found[each.hash])]
-    attempt.write(store.score_file(case.score_hash), ScoreRecord(measures=scored))
+    return found
 
 
 def salvage(machine: Machine, assignment: Assignment, live: Scratch, prepared: WorkspaceRecord) -> None:
     """Store the work of an agent that had exited when its invocation was killed."""
     _store_outcome(machine, assignment, live, prepared, conversation.recover)
-
-
-def lay_out(machine: Machine, case: Case, live: Scratch) -> tuple[int, list[str]]:
-    """Make the workspace that an agent starts in. Returns when it was copied, and its private paths."""
-    adapted = machine.fill(case, live.workspace)
-    workspace = machine.open(case, live.workspace)
-    copied_at = now_on(live.folder)
-    private_paths = Shell(workspace, machine.env).run_all("before", case.before)
-    if case.before or adapted:
-        copy_tree(live.workspace, live.start)  # so that their output is not taken for the agent's
-    return copied_at, private_paths
 
 
 def restore(machine: Machine, case: Case, attempt: Attempt, folder: Path) -> None:
@@ -140,7 +154,11 @@ def _store_outcome(
 ) -> None:
     case, attempt = assignment.case, assignment.attempt
     workspace, access = machine.open(case, live.workspace), machine.agent_access(case, case.agent)
-    never_got_going = None
+    never_got_going, stepper = None, None
+    if case.verifier:
+        is_wary = not assignment.is_own_doing and case.verifier.hash not in machine.noisy
+        work = steps.work_on(machine, case, workspace, is_wary=is_wary)
+        obtain = stepper = steps.Stepper(work, obtain, is_live=obtain is conversation.converse)
     try:
         outcome = obtain(
             Job(
@@ -167,9 +185,15 @@ def _store_outcome(
         own = changes_between(Tree(live.start), all_changes.after, prepared.copied_at)
     outside = packages.edits_outside(workspace, prepared.copied_at)
     size, patch = code.measure(own, machine.image(case).given, live.folder, outside)
-    if never_got_going and not patch:
-        raise never_got_going
     secrets = machine.secrets
+    try:
+        installs = workspace.save_installs(prepared.copied_at, attempt.path(store.INSTALLS), secrets)
+    except Lost as error:
+        raise AgentError("interrupt", f"{error}, with the agent's work", outcome.conversation.usage) from None
+    if installs and installs.holds_work and not patch:
+        size = None  # its work is elsewhere in the container
+    elif never_got_going and not patch:
+        raise never_got_going
     saved = snapshot.save(all_changes, attempt.path(store.ARCHIVE), secrets)
     attempt.write(store.PATCH, secrets.redact(patch))
     for name, ending in ((store.STDOUT, "out"), (store.STDERR, "err")):
@@ -181,8 +205,9 @@ def _store_outcome(
         conversation=machine.redacted(outcome.conversation),
         snapshot=saved,
         code=size,
-        installs=workspace.save_installs(prepared.copied_at, attempt.path(store.INSTALLS), secrets),
+        installs=installs,
         hosts=workspace.hosts and machine.redacted(workspace.hosts),
+        rewards=stepper.rewards if stepper else [],
     )
     attempt.write(store.AGENT, record, durable=True)
     live.keep(False)

@@ -8,7 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from loopscore.agents.faults import mishap
 from loopscore.environments.changes import Tree
+from loopscore.environments.container.block import filled_in
 from loopscore.environments.layers import Overlay, ShellCommand
 from loopscore.environments.scratch import scratch
 from loopscore.environments.shell import Shell
@@ -17,17 +19,18 @@ from loopscore.files import make_room
 from loopscore.measures import junit
 from loopscore.measures.code import NEVER_CODE
 from loopscore.measures.conduct import RUNS_TESTS, programs_of
+from loopscore.measures.harbor import HarborVerifier
 from loopscore.measures.paths import CONVENTIONS, TESTS
 from loopscore.measures.scripts import all_calls_in
 from loopscore.plan.case import Case, PlannedMeasure
 from loopscore.plan.plan import Plan
 from loopscore.plan.resolve import Resolver
+from loopscore.process import Exit
 from loopscore.records import Change, Measurement
-from loopscore.run import fairness
+from loopscore.run import fairness, steps
 from loopscore.run.machine import Machine
 from loopscore.run.measuring import measurements
 from loopscore.run.preflight import check_environments
-from loopscore.run.stages import lay_out
 from loopscore.spec.document import Place
 from loopscore.spec.models import Task
 
@@ -82,7 +85,43 @@ def solution_passes(machine: Machine, plan: Plan, case: Case) -> bool:
     return bool(trial) and all(each.scored(taken).passed for each, taken in trial.items())
 
 
+def check_verifier(machine: Machine, case: Case) -> None:
+    """Raises unless a Harbor task's verifier can pass here. One that lacks its tools may well write 0."""
+    if not (planned := case.verifier):
+        return
+    verifier = planned.measure
+    assert isinstance(verifier, HarborVerifier)
+    for step in verifier.steps:
+        filled_in(step.env, machine.env)
+
+    def problem() -> str | None:
+        try:
+            taken = _try(machine, case, [planned], Remedy(Overlay(), []))[planned]
+        except RunError as error:
+            return str(error)
+        if not planned.scored(taken).passed:
+            return f"it got {taken.values['reward']:g}\n{_last_lines(machine, taken)}"
+        if mishap(Exit(0, 0), taken.output):
+            machine.noisy.add(planned.hash)
+        return None
+
+    machine.image(case)
+    if verifier.has_solution and (found := machine.once(("solved", case.task, planned.hash), problem)):
+        raise RunError(f"the task's own solution does not pass here, so no agent could: {found}")
+
+
+def _has_steps_to_solve(case: Case) -> bool:
+    verifier = case.verifier and case.verifier.measure
+    return isinstance(verifier, HarborVerifier) and verifier.has_solution
+
+
+def _last_lines(machine: Machine, taken: Measurement) -> str:
+    return "\n".join(machine.secrets.redact_text(taken.output).splitlines()[-MOST_OUTPUT_LINES:])
+
+
 def _remedy(resolver: Resolver, case: Case, task: Task, place: Place) -> Remedy | None:
+    if _has_steps_to_solve(case):
+        return Remedy(Overlay(), [])
     if task.solution is None:
         return None
     files = resolver.overlay(task.solution, case.recipe.checkout, (*place, "solution"), for_agent=False)
@@ -100,7 +139,7 @@ def _repeated(machine: Machine, rounds: int, case: Case, remedy: Remedy | None) 
             _in_both(proof.must_pass, again.must_pass),
         )
         proof = replace(proof, fixed_tests=fixed, must_pass=must)
-    if proof.verdict != "proved" or remedy is None:
+    if proof.verdict != "proved" or remedy is None or case.verifier:
         return proof
     found = fairness.requirements_of(machine, case, partial(_solve, machine, case, remedy))
     unsaid = map(machine.secrets.redact_text, fairness.warnings(found, "\n".join(case.prompts)))
@@ -132,10 +171,8 @@ def _prove(machine: Machine, case: Case, remedy: Remedy | None, *, probe: bool) 
             solved |= _try(machine, case, measures, remedy, answer)
         for each, taken in solved.items():
             if not each.scored(taken).passed:
-                lines = machine.secrets.redact_text(taken.output).splitlines()[-MOST_OUTPUT_LINES:]
-                return Proof(
-                    name, "faulty", f'"{each.measure.title}" fails with the solution', "\n".join(lines)
-                )
+                lines = _last_lines(machine, taken)
+                return Proof(name, "faulty", f'"{each.measure.title}" fails with the solution', lines)
         deciding = [each for each, taken in untouched.items() if not each.scored(taken).passed]
         warnings = list(_doubts(machine, case, deciding, remedy)) if probe else []
     except (RunError, OSError) as error:
@@ -175,7 +212,11 @@ def _try(
 ) -> Trial:
     """With `exits`, the source files of the solution do nothing but exit. Nothing is tried if none can."""
     with scratch() as live:
-        lay_out(machine, case, live)
+        machine.lay_out(case, live)
+        rewards = []
+        if case.verifier:
+            work = steps.work_on(machine, case, machine.open(case, live.workspace))
+            rewards = steps.without_an_agent(work, solves=bool(remedy))
         changes = _solve(machine, case, remedy, live.workspace) if remedy else {}
         sources = [path for path in changes if Path(path).suffix in EXITS and path not in TESTS]
         if exits and not sources:
@@ -184,7 +225,9 @@ def _try(
             file = make_room(live.workspace, path)
             file.write_text(EXITS[file.suffix])
             file.chmod(0o755)
-        return dict(measurements(machine, case, measures, live.workspace, answer, None, changes))
+        return dict(
+            measurements(machine, case, measures, live.workspace, answer, None, changes, rewards=rewards)
+        )
 
 
 def _solve(machine: Machine, case: Case, remedy: Remedy, folder: Path) -> dict[str, Change]:

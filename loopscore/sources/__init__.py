@@ -2,7 +2,10 @@
 
 from loopscore.plugins import PluginTable
 from loopscore.sources.base import TaskSource
+from loopscore.sources.harbor import Harbor
 from loopscore.sources.include import Include
 from loopscore.sources.skill_evals import SkillEvals
 
-SOURCES = PluginTable("loopscore.sources", TaskSource, {"include": Include, "skillEvals": SkillEvals})
+SOURCES = PluginTable(
+    "loopscore.sources", TaskSource, {"harbor": Harbor, "include": Include, "skillEvals": SkillEvals}
+)

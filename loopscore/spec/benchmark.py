@@ -80,6 +80,8 @@ def read_benchmark(
         withheld = [kept for entry in entries for kept in entry.withheld]
         notes = [note for entry in entries for note in entry.notes]
         found = [(entry.place, task) for entry in entries for task in entry.tasks]
+        if entries and not found:
+            raise document.error_at(entries[0].place, "\n".join(["no task is left to run.", *notes]))
         found = found or [((), Task.model_construct(name="main"))]
         _check_unique(document, [(place, task.name) for place, task in found])
         tasks, places = [task for _, task in found], [place for place, _ in found]

@@ -226,7 +226,7 @@ class Kinds:
         what, table = (
             ("measure", self.measures) if base is MeasureBlock else ("environment", self.environments)
         )
-        name = block.get("type")
+        name = block.get("type", "container" if base is EnvironmentBlock else None)
         if not isinstance(name, str):
             raise ValueError(f'this {what} needs a "type": {", ".join(table)}')
         if name not in table:
@@ -277,6 +277,7 @@ class Task(Layer, TaskEntry):
     environment: AnyEnvironment | None = Field(None, description="In place of the benchmark's.")
     network: Network | None = Field(None, description="In place of options.network.")
     hosts: Hosts = Field([], description="Added to options.hosts.")
+    mcp_servers: dict[str, McpServer] = Field({}, description="Added to each variant's.")
 
     def tasks(self, folder: Path) -> Iterable["Task"]:
         return [self]

@@ -36,6 +36,6 @@ def supplied(
             raise document.error_at(place, message) from None
         except (BadInput, OSError) as error:
             raise document.error_at(place, str(error)) from None
-        if not tasks:
+        if not (tasks or asker.notes):
             raise document.error_at(place, "this source has no tasks")
         yield Supplied(place, tasks, asker.withheld, asker.notes)

@@ -1,0 +1,6 @@
+"""What runs inside a container. It uses the standard library alone, since only that is brought in."""
+
+RUNTIME = "/.runtime"  # all that is added to an image
+KIT, HATCH, LAYER = f"{RUNTIME}/kit", f"{RUNTIME}/hatch", f"{RUNTIME}/layer.tar"
+BROUGHT, BIN, TEMPORARY = f"{RUNTIME}/host", f"{RUNTIME}/bin", f"{RUNTIME}/tmp"
+SAVED = "saved.tar"  # in the hatch, the folder through which archives go in and out

@@ -1,0 +1,241 @@
+"""A container's first process. It does what loopscore asks through the tunnel, for as long as that is open.
+
+If the tunnel closes with no word, loopscore was killed. The container's changes are then left in the hatch.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tarfile
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from loopscore.environments.container.inside import BIN, HATCH, KIT, LAYER, SAVED, TEMPORARY, layer, processes
+from loopscore.environments.container.inside.tunnel import Tunnel, in_background
+from loopscore.environments.container.inside.users import Account, Ownership, account_of, open_up, walk
+from loopscore.environments.holder import listen
+
+TENDING_SECONDS = 0.2
+ENTRYPOINT_SECONDS = 30  # for one that neither ends nor gets to its command
+READY = f"{TEMPORARY}/ready"
+MOST_READ_BYTES = 1_000_000
+CERTIFICATES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
+
+
+class Steward:
+    """Each public method is a request. Its arguments and its result are JSON."""
+
+    def __init__(self) -> None:
+        self._tunnel = Tunnel((sys.stdin.buffer, sys.stdout.buffer), self._answer, -1)
+        self._busy = threading.Lock()
+        self._is_wanted = False  # whether its changes have to be saved at the end
+        self._shared: list[str] = []
+        self._at_first: set[int] = set()  # the processes of the entrypoint
+        self._had_leftovers = False
+
+    def main(self) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # no signal from inside then reaches a first process
+        in_background(self._tend)
+        self._tunnel.serve()
+        try:
+            had_more = self._is_wanted and self._has_leftovers()
+            processes.end_all()
+            with self._busy:
+                open_up(self._shared)
+                if self._is_wanted:
+                    self._save(had_more)
+        finally:
+            os._exit(0)
+
+    def begin(
+        self,
+        env: dict[str, str],
+        user: str,
+        workdir: str,
+        owners: dict[str, list[int]],
+        volumes: list[str],
+        places: list[str],
+        shared: list[str],
+        addresses: list[tuple[str, int]],
+        skipped: list[str],
+    ) -> dict[str, Any]:
+        """`places` are mounted, and `shared` are those that both sides write."""
+        self._env, self._workdir, self._skipped = env, workdir, tuple(skipped)
+        for folder in (BIN, TEMPORARY):
+            layer.remove(folder)  # the image may have been made from another container
+            os.mkdir(folder)
+            os.chmod(folder, 0o1777)
+        if any(place.startswith("/root/") for place in places):
+            os.chmod("/root", os.stat("/root").st_mode | 0o011)  # or no other user would get to them
+        self._origin = layer.Origin(volumes)
+        if LAYER in places:
+            owners = self._origin.restore(LAYER)["owners"]
+        account, hatch = account_of(user), os.stat(HATCH)
+        host = hatch.st_uid, hatch.st_gid
+        self._ownership = Ownership(workdir if workdir in places else None, account[:2], host, owners)
+        self._shared, self._is_wanted = shared, True
+        for number, (ip, port) in enumerate(addresses):
+            in_background(self._accept, listen(ip, port, number), number)
+        return {"isMusl": any(name.startswith("ld-musl") for name in os.listdir("/lib"))}
+
+    def enter(self, entrypoint: list[str], user: str, env: dict[str, str]) -> None:
+        """Start the image's entrypoint, and wait until it has got to the command that it is given."""
+        account, deadline = account_of(user), time.monotonic() + ENTRYPOINT_SECONDS
+        argv = [*entrypoint, "sh", "-c", f": >{READY}; sleep 2147483647"]
+        with self._lent():
+            started = processes.start(
+                argv, account, self._variables(account, env), self._workdir, subprocess.DEVNULL
+            )
+            while not os.path.exists(READY) and started.poll() is None and time.monotonic() < deadline:
+                time.sleep(0.01)
+        self._at_first = set(processes.running())
+
+    def tries(self, argv: list[str]) -> str | None:
+        """Why a program does not run here, if it does not."""
+        env = self._env | {"HOME": TEMPORARY, "TMPDIR": TEMPORARY}
+        try:
+            started = processes.start(argv, account_of("0"), env, "/", subprocess.PIPE)
+        except OSError as error:
+            return f"it cannot be started: {error.strerror}"
+        said = started.communicate()[1].decode(errors="replace").strip()
+        for name in os.listdir(TEMPORARY):
+            layer.remove(f"{TEMPORARY}/{name}")
+        return (said[-500:] or f"it exits with {started.returncode}") if started.returncode else None
+
+    def upload(self, archive: str, folder: str, cleared: list[str], removed: list[str]) -> None:
+        """First `removed` go, and all that `cleared` have gained since the start."""
+        with self._lent(), tarfile.open(f"{HATCH}/{archive}") as tar:
+            for path in cleared:
+                self._origin.remove_what_is_new(path)
+            for path in removed:
+                layer.remove(path)
+            new = (each for each in tar if not (each.isdir() and os.path.isdir(f"{folder}/{each.name}")))
+            layer.unpack(tar, new, folder)
+
+    def read(self, path: str) -> str | None:
+        if not os.path.isfile(path):
+            return None
+        with open(path, "rb") as file:
+            return file.read(MOST_READ_BYTES).decode("utf-8-sig", "replace")
+
+    def export(self, destination: str, user: str) -> dict[str, list[int]]:
+        """Copy the image's working folder to one of the host's. Returns the owners that are not the user."""
+        found = {path: [info.st_uid, info.st_gid] for path, info in walk(self._workdir)}
+        if found:
+            shutil.copytree(self._workdir, destination, symlinks=True, dirs_exist_ok=True)
+        hatch = os.stat(HATCH)
+        for path, _ in walk(destination):
+            os.lchown(path, hatch.st_uid, hatch.st_gid)
+        return {path: owner for path, owner in found.items() if owner != list(account_of(user)[:2])}
+
+    def save(self) -> None:
+        had_more = self._has_leftovers()
+        processes.signal_all(signal.SIGSTOP)
+        try:
+            self._save(had_more)
+        finally:
+            processes.signal_all(signal.SIGCONT)
+
+    def owners(self) -> dict[str, list[int]]:
+        return self._ownership.others
+
+    def discard(self) -> None:
+        """Its changes are of no further use."""
+        processes.end_all()
+        if self._is_wanted:
+            self._take_back()
+        self._is_wanted = False
+
+    def _run(self, connection: socket.socket, request: dict[str, Any]) -> None:
+        attachment, account = processes.Attachment(connection), account_of(request["user"])
+        links = {os.path.join(account.home, link): target for link, target in request["links"].items()}
+        with self._lent(), _linked(links):
+            open_up(self._shared)
+            env = self._variables(account, request["env"])
+            code = attachment.run(request["argv"], account, env, self._workdir)
+            if not request["leavesRunning"]:
+                processes.end_all()
+            open_up(self._shared)
+        attachment.finish(code)
+
+    def _variables(self, account: Account, given: dict[str, str]) -> dict[str, str]:
+        env = {"HOME": account.home, **self._env, "PWD": self._workdir, **given}
+        if not any(map(os.path.exists, CERTIFICATES)):
+            env.setdefault("SSL_CERT_FILE", f"{KIT}/certificates.pem")
+        return env | {"PATH": f"{env['PATH']}:{BIN}"}
+
+    def _save(self, had_more: bool) -> None:
+        self._take_back()
+        written, removed = self._origin.changes(self._skipped)
+        notes = {"removed": removed, "owners": self._ownership.others, "leftRunning": had_more}
+        layer.save(f"{HATCH}/{SAVED}", written, notes)
+
+    def _take_back(self) -> None:
+        """Programs that were left running may have written to the workspace since the last command."""
+        if self._at_first or self._had_leftovers:
+            self._ownership.lend()
+        self._ownership.give_back()
+
+    def _has_leftovers(self) -> bool:
+        return bool(processes.running().keys() - self._at_first)
+
+    @contextlib.contextmanager
+    def _lent(self) -> Iterator[None]:
+        self._ownership.lend()
+        try:
+            yield
+        finally:
+            self._had_leftovers |= self._has_leftovers()
+            self._ownership.give_back()
+
+    def _answer(self, connection: socket.socket, label: bytes) -> None:
+        name, arguments = json.loads(label)
+        with connection, contextlib.suppress(OSError):
+            try:
+                reply = {"result": self._carry_out(name, arguments, connection)}
+            except Exception as error:
+                reply = {"error": str(error) or repr(error)}
+            connection.sendall(json.dumps(reply).encode() + b"\n")
+
+    def _carry_out(self, name: str, arguments: dict[str, Any], connection: socket.socket) -> Any:
+        if name == "processorSeconds":  # asked while a command runs
+            return processes.processor_seconds()
+        with self._busy:
+            return self._run(connection, arguments) if name == "run" else getattr(self, name)(**arguments)
+
+    def _accept(self, listener: socket.socket, number: int) -> None:
+        while True:
+            with contextlib.suppress(OSError):
+                connection = listener.accept()[0]
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                self._tunnel.open(b"%d" % number, connection)
+
+    def _tend(self) -> None:
+        while True:
+            time.sleep(TENDING_SECONDS)
+            processes.reap_orphans()
+            open_up(self._shared)
+
+
+@contextlib.contextmanager
+def _linked(links: dict[str, str]) -> Iterator[None]:
+    made = [link for link in links if not os.path.lexists(link)]
+    for link in made:
+        os.makedirs(os.path.dirname(link), exist_ok=True)
+        os.symlink(links[link], link)
+    try:
+        yield
+    finally:
+        for link in filter(os.path.islink, made):
+            os.unlink(link)
+
+
+if __name__ == "__main__":
+    Steward().main()

@@ -1,0 +1,322 @@
+"""A workspace that is mounted into containers.
+
+One container serves for as long as commands need the same mounts. The next one is given its changes.
+"""
+
+import contextlib
+import functools
+import os
+import re
+import socket
+import stat
+import sys
+import tarfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from loopscore.environments import obstacles
+from loopscore.environments.access import Access
+from loopscore.environments.container import archives, attach, engine, fitting, kit, programs, systems
+from loopscore.environments.container.block import ContainerBlock, filled_in
+from loopscore.environments.container.engine import Bind, System
+from loopscore.environments.container.inside import LAYER, SAVED
+from loopscore.environments.container.inside.tunnel import in_background
+from loopscore.environments.container.programs import Launch
+from loopscore.environments.container.running import Fittings, Lost, Running, await_leftover
+from loopscore.environments.images import Image
+from loopscore.environments.proxy import Address, Proxy, relayed
+from loopscore.environments.scratch import KEPT
+from loopscore.environments.toolchains import DOWNLOADS
+from loopscore.environments.workspace import Workspace, short_name
+from loopscore.errors import RunError
+from loopscore.files import remove
+from loopscore.process import Log
+from loopscore.records import Installs
+from loopscore.secrets import Secrets
+from loopscore.store import unique_name
+
+NOT_KEPT = [f"/{folder}" for folder in (*DOWNLOADS, ".npm/_logs")]
+UPLOAD = "upload.tar"
+
+# By image and CLI: its Linux build, or None where the user's own runs there.
+_builds: dict[tuple[str, str], Path | None] = {}
+
+
+class Contained(Workspace):
+    def __init__(self, block: ContainerBlock, folder: Path, image: Image | None = None) -> None:
+        super().__init__(folder, image)
+        self._block = block
+        self._running: Running | None = None
+        self._is_saved = True  # whether `_layer` has all that has changed
+        self._fetch: Callable[[], None] | None = None  # writes a stored `_layer`, once that is needed
+        self._proxy: Proxy | None = None
+        self._is_musl = False
+        self.has_lost_programs = False  # which its agent had left running
+        if self._site.exists() and self._holds_paid_work:
+            await_leftover(self._site)
+            self._is_saved = not (self._site / "unsaved").exists()
+
+    @property
+    def path(self) -> Path:
+        return Path(self._system.workdir)
+
+    @property
+    def is_reusable(self) -> bool:
+        return True
+
+    def runs_as_root(self, access: Access) -> bool:
+        return self._user(access).partition(":")[0] in ("", "0", "root")
+
+    def processor_seconds(self, log: Log) -> float | None:
+        with contextlib.suppress(RunError):
+            return float(self._running.ask("processorSeconds")) if self._running else None
+        return None
+
+    def fill(self) -> bool:
+        self.hosts, self.has_lost_programs = None, False
+        self._start_over()
+        return super().fill()
+
+    def move(self, folder: Path) -> None:
+        self._stop()
+        super().move(folder)
+
+    def close(self) -> None:
+        if self._running and self._holds_paid_work:
+            self._running.stop(saving=True)
+            self._running = None
+        self._stop()
+
+    def start_for(self, argv: Sequence[str], access: Access, env: Mapping[str, str]) -> None:
+        self._ready_for(argv, access, env)
+
+    @contextlib.contextmanager
+    def confined(
+        self, argv: Sequence[str], access: Access, env: Mapping[str, str]
+    ) -> Iterator[tuple[list[str], Mapping[str, str]]]:
+        running, launch, variables = self._ready_for(argv, access, env)
+        request = {"argv": launch.argv, "env": variables, "links": launch.links, "user": self._user(access)}
+        self._note_change()
+        with (
+            self._reaching(running, access, env),
+            socket.socket(socket.AF_UNIX) as listener,
+            short_name(self._site) as site,
+        ):
+            listener.bind(address := f"{site}/{unique_name()[-6:]}")
+            listener.listen()
+
+            def hand_over() -> None:
+                with contextlib.suppress(OSError):
+                    connection = listener.accept()[0]
+                    running.hand_over(connection, "run", leavesRunning=self._block.as_harbor, **request)
+
+            in_background(hand_over)
+            yield [sys.executable, "-I", "-S", attach.__file__, address], _for_python()
+        with contextlib.suppress(Lost):
+            running.ask("owners")  # a command that was killed may not have given the workspace back yet
+
+    def fault(self, output: str) -> str | None:
+        return output if re.fullmatch(f"the container: .*|{attach.GONE}", output) else None
+
+    def obstacle(self, output: str, command: str = "") -> str | None:
+        return super().obstacle(output) or obstacles.refused_hosts(self._proxy.refused if self._proxy else ())
+
+    def upload(
+        self, folder: Path, place: str, cleared: Sequence[str] = (), removed: Sequence[str] = ()
+    ) -> None:
+        """Copy a folder's content into the running container. `cleared` first lose all that is new."""
+        assert self._running
+        with tarfile.open(archive := self._site / UPLOAD, "w") as tar:
+            for name in os.listdir(folder):
+                tar.add(folder / name, name, filter=lambda member: member.replace(uid=0, gid=0, deep=False))
+        remove(self._running.hatch / UPLOAD)
+        archive.rename(self._running.hatch / UPLOAD)
+        self._note_change()
+        self._running.ask("upload", archive=UPLOAD, folder=place, cleared=cleared, removed=removed)
+
+    def read(self, path: str) -> str | None:
+        """A file of the running container, if it is there."""
+        assert self._running
+        text = self._running.ask("read", path=path)
+        return None if text is None else str(text)
+
+    def export(self) -> dict[str, list[int]]:
+        """Copy what the image has in its working folder. Returns the owners that are not the user."""
+        running = self._start(Fittings(frozenset({Bind(self.folder, "/.out", True)}), frozenset()))
+        return dict(running.ask("export", destination="/.out", user=self._user(Access())))
+
+    def keep_installs(self) -> None:
+        if self._running:
+            image = systems.committed(self._running.name, self._running.name)
+            kept = replace(self._system, id=image, owners=self._running.ask("owners"))
+            systems.write(kept, self._outside)
+
+    def save_installs(self, copied_at: int, archive: Path, secrets: Secrets) -> Installs | None:
+        self._save()
+        return archives.store(self._layer, archive, secrets) if self._layer.exists() else None
+
+    def restore_installs(self, installs: Installs, archive: Path, secrets: Secrets) -> None:
+        self._start_over()
+        self._fetch = functools.partial(archives.fetch, installs, archive, self._layer, secrets)
+        self.has_lost_programs = installs.left_running
+
+    @contextlib.contextmanager
+    def fork(self) -> Iterator[None]:
+        self._save()
+        aside = self._site / "aside.tar"
+        if self._layer.exists():
+            aside.hardlink_to(self._layer)
+        with super().fork():
+            yield
+            self._start_over()
+        if aside.exists():
+            aside.rename(self._layer)
+
+    @property
+    def _outside(self) -> Path:
+        return self.image.outside.root if self.image else self.folder.with_name("outside")
+
+    @property
+    def _system(self) -> System:
+        return systems.read(self._outside)
+
+    @property
+    def _site(self) -> Path:
+        return self.folder.with_name("container")
+
+    @property
+    def _layer(self) -> Path:
+        return self._site / "layer.tar"
+
+    @property
+    def _holds_paid_work(self) -> bool:
+        return self.folder.with_name(KEPT).exists()
+
+    def _user(self, access: Access) -> str:
+        named = self._block.user if access.user is None else access.user
+        return named or self._system.user
+
+    def _ready_for(
+        self, argv: Sequence[str], access: Access, env: Mapping[str, str]
+    ) -> tuple[Running, Launch, dict[str, str]]:
+        release, system = access.release, self._system
+        key = system.id, f"{argv[0]} {release}"
+        if release and key not in _builds and not engine.is_linux():
+            self._ready_for(["sh"], replace(access, release=None), env)  # to learn of its C library
+            _builds[key] = kit.linux_build(release, system.platform, os.environ, is_musl=self._is_musl)
+        if release and (build := _builds.get(key)):
+            launch = programs.from_build(argv, build, release)
+        else:
+            launch = programs.from_this_machine(argv, access, env)
+        proxied = not access.trusted and access.network != "host"
+        shared = filled_in(self._block.env, env)
+        variables = shared | fitting.variables(env, access, launch, proxied=proxied)
+        fitting.add_logins(launch, access, env, self._site)
+        binds = fitting.binds(access, launch, self._site)
+        binds |= set() if system.workdir == "/" else {Bind(self.folder, system.workdir, True)}
+        wanted = Fittings(frozenset(binds), frozenset(relayed(access)) if proxied else None)
+        running = self._running
+        if not (running and self._serves(running.fittings, wanted)):
+            self._save()
+            running = self._start(wanted)
+            if system.workdir == "/":
+                self.upload(self.folder, "/")
+            if self._block.as_harbor and system.entrypoint:
+                with self._reaching(running, access, env):
+                    own = shared | fitting.variables({}, Access(), launch, proxied=proxied)
+                    running.ask("enter", entrypoint=system.entrypoint, user=system.user, env=own)
+        if release and key not in _builds:
+            program = launch.argv[: len(launch.argv) - len(argv) + 1]
+            if not (problem := running.ask("tries", argv=[*program, "--version"])):
+                _builds[key] = None
+            else:
+                engine.tell(f"Your {argv[0]} does not run in this image: {problem}")
+                _builds[key] = kit.linux_build(release, system.platform, os.environ, is_musl=self._is_musl)
+                return self._ready_for(argv, access, env)
+        return running, launch, variables
+
+    def _serves(self, fitted: Fittings, wanted: Fittings) -> bool:
+        """A verifier needs the programs that its agent started. Any other check gets no more than it asks."""
+        return fitted.includes(wanted) if self._block.as_harbor else fitted == wanted
+
+    def _start(self, fittings: Fittings) -> Running:
+        self._stop()
+        system = self._system
+        layer = {Bind(self._layer, LAYER)} if self._layer.exists() else set()
+        fitted = replace(fittings, binds=fittings.binds | layer)
+        self._running = running = Running(system.id, fitted, self._block.limits(), self._site)
+        running.fittings = fittings
+        of_this_run = (bind for bind in fittings.binds if self.folder.parent in bind.source.parents)
+        facts = running.ask(
+            "begin",
+            env=system.env,
+            user=self._user(Access()),
+            workdir=system.workdir,
+            owners=system.owners,
+            volumes=system.volumes,
+            places=[bind.place for bind in fitted.binds],
+            shared=[bind.place for bind in of_this_run if bind.is_writable and bind.source != self.folder],
+            addresses=list(running.loopback.targets),
+            skipped=NOT_KEPT,
+        )
+        self._is_musl = facts["isMusl"]
+        return running
+
+    @contextlib.contextmanager
+    def _reaching(self, running: Running, access: Access, env: Mapping[str, str]) -> Iterator[None]:
+        """Within the block, the container reaches what `access` allows. Outside it, nothing."""
+        self._proxy = proxy = Proxy(access, env)
+        allowed = {None, *relayed(access)}
+
+        def serve(connection: socket.socket, address: Address | None) -> None:
+            if address in allowed:
+                proxy.serve(connection, address)
+
+        running.on_connection = serve
+        try:
+            yield
+        finally:
+            running.on_connection = None
+            proxy.disconnect()
+        if running.fittings.relays is not None:
+            self.note_hosts(proxy.reached, proxy.refused)
+
+    def _note_change(self) -> None:
+        self._is_saved = False
+        (self._site / "unsaved").touch()
+
+    def _save(self) -> None:
+        """Bring `_layer` up to date."""
+        if self._fetch:
+            self._site.mkdir(exist_ok=True)
+            self._fetch()
+            self._fetch = None
+        if self._is_saved:
+            return
+        if self._running:
+            self._running.ask("save")
+        with contextlib.suppress(FileNotFoundError):
+            # Once it is out of the container's reach, it is known to stay a plain file.
+            (self._site / "hatch" / SAVED).rename(taken := self._site / SAVED)
+            if stat.S_ISREG(taken.lstat().st_mode):
+                taken.rename(self._layer)
+                (self._site / "unsaved").unlink()
+                self._is_saved = True
+        if not self._is_saved:
+            raise Lost(attach.GONE)
+
+    def _start_over(self) -> None:
+        self._stop()
+        remove(self._layer)
+        self._is_saved, self._fetch = True, None
+
+    def _stop(self) -> None:
+        running, self._running = self._running, None
+        if running:
+            running.stop()
+
+
+def _for_python() -> dict[str, str]:
+    """A Python that was moved finds its library by these."""
+    return {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}

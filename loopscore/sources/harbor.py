@@ -1,0 +1,195 @@
+"""`harbor`: folders in Harbor's task format, as they are."""
+
+import glob
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+from pydantic.alias_generators import to_camel
+
+from loopscore.environments.container.block import referred_to
+from loopscore.errors import BadInput
+from loopscore.files import cache_folder, remove
+from loopscore.git import Repository
+from loopscore.locks import hold_folder
+from loopscore.sources.base import Asker, TaskSource
+from loopscore.spec.models import Section, WorkspacePath
+from loopscore.text import listing
+
+if TYPE_CHECKING:
+    from loopscore.sources.harbor_format import TaskFile, TaskServer, TaskStep
+
+SETTINGS = "task.toml"
+CANARY = re.compile(r"\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*\n)*(?:[ \t]*\n)*", re.IGNORECASE)
+LFS_POINTER, LONGEST_POINTER = b"version https://git-lfs", 200
+
+
+class RemoteFolders(Section):
+    url: str
+    ref: str
+    subdir: WorkspacePath = Field(".", description="A folder of the repository, or a glob.")
+
+
+class Harbor(TaskSource):
+    harbor: str | RemoteFolders = Field(description="Task folders: a path or glob, or {url, ref, subdir}.")
+    reward_range: tuple[float, float] = Field((0, 1), description="The lowest and highest reward.")
+    pass_at: float | None = Field(None, description="The reward that passes. Default: the highest.")
+
+    def supply(self, asker: Asker) -> Iterator[dict[str, Any]]:
+        from loopscore.sources.harbor_format import read_task_file
+
+        folders, askers = self._folders(asker), defaultdict(set)
+        counts, top = Counter(folder.name for folder in folders), os.path.commonpath(folders)
+        for folder in folders:
+            name = folder.name if counts[folder.name] == 1 else os.path.relpath(folder, top).replace("/", "-")
+            settings = read_task_file(folder / SETTINGS)
+            if lacks := list(dict.fromkeys(_lacks(folder, settings))):
+                asker.notes.append(f'The Harbor task "{name}" is left out, as it needs {listing(lacks)}.')
+                continue
+            phases = (settings.verifier, settings.solution, *(step.verifier for step in settings.steps))
+            for env in (settings.environment.env, *(phase.env for phase in phases)):
+                for variable in referred_to(env):
+                    askers[variable].add(name)
+            yield {"name": name, **self._task(folder, settings)}
+        for variable, names in askers.items():
+            asker.notes.append(
+                f"Your variable {variable} is given to {listing(sorted(names), 3)} (task.toml asks for it)."
+            )
+
+    def _folders(self, asker: Asker) -> list[Path]:
+        if isinstance(self.harbor, str):
+            written, top = self.harbor, asker.folder
+        else:
+            written, top = self.harbor.subdir, _exported(self.harbor, asker.folder)
+        path = os.path.expanduser(written)
+        matches = [path] if (top / path).exists() else glob.glob(path, root_dir=top, recursive=True)
+        named = (Path(os.path.abspath(top / match)) for match in matches)
+        # A set of tasks may be named by the folder that holds them.
+        files = {file for each in named for file in [*each.glob(SETTINGS)] or each.glob(f"*/{SETTINGS}")}
+        if not files:
+            raise BadInput(f'"{written}" names no folder with a {SETTINGS} in it')
+        return sorted(file.parent for file in files)
+
+    def _task(self, folder: Path, settings: "TaskFile") -> dict[str, Any]:
+        from loopscore.sources.harbor_format import TaskStep, text_of
+
+        named = [(folder / "steps" / step.name, step) for step in settings.steps]
+        named = named or [(folder, TaskStep(name=folder.name))]
+        first, *later = (CANARY.sub("", text_of(place / "instruction.md")) for place, _ in named)
+        steps = [_step(folder, place, step, settings) for place, step in named]
+        limits, hosts = (
+            [step["agentTimeout"] for step in steps],
+            settings.environment.only_hosts(settings.agent),
+        )
+        verifier = {
+            "type": "harbor",
+            "steps": steps,
+            "strategy": settings.multi_step_reward_strategy,
+            "rewardRange": self.reward_range,
+            "passAt": self.pass_at,
+            "solutionHosts": hosts,
+        }
+        return {
+            "query": first,
+            "followUps": later,
+            "timeout": sum(limits) if all(limits) else None,
+            "network": None if hosts is None else "closed",
+            "hosts": hosts or [],
+            "mcpServers": {server.name: _server(server) for server in settings.environment.mcp_servers},
+            "environment": _container(folder, settings),
+            "measure": [verifier],
+        }
+
+
+def _exported(remote: RemoteFolders, base: Path) -> Path:
+    repository = Repository.at(remote.url, base)
+    commit = repository.commit(remote.ref)
+    with hold_folder(folder := cache_folder() / "tasks" / commit):
+        if not (folder / "files").exists():
+            remove(folder / "partial")
+            repository.export(commit, folder / "partial")
+            (folder / "partial").rename(folder / "files")
+    return folder / "files"
+
+
+def _lacks(folder: Path, settings: "TaskFile") -> Iterator[str]:
+    environment, agent = settings.environment, settings.agent
+    verifiers = [settings.verifier, *(step.verifier for step in settings.steps)]
+    agents = [step.agent.over(agent) for step in settings.steps]
+    if environment.os.lower() != "linux":
+        yield environment.os.capitalize()
+    if any((folder / "environment").glob("*compose.y*ml")):
+        yield "Docker Compose"
+    if environment.gpus or environment.tpu:
+        yield "a GPU" if environment.gpus else "a TPU"
+    if environment.skills_dir:
+        yield "skills from its image (skills_dir)"
+    if any(each.environment is not None or each.environment_mode == "separate" for each in verifiers):
+        yield "a separate container for its verifier"
+    if any(
+        each.user != agent.user or environment.only_hosts(each) != environment.only_hosts(agent)
+        for each in agents
+    ):
+        yield "a user or network that changes between steps"
+    if any(
+        re.search("[/:]", host) for each in (agent, *verifiers) for host in environment.only_hosts(each) or ()
+    ):
+        yield "a range of addresses, or one of IPv6, in allowed_hosts"
+    small = (file for file in folder.rglob("*") if file.is_file() and file.stat().st_size < LONGEST_POINTER)
+    if any(file.read_bytes().startswith(LFS_POINTER) for file in small):
+        yield "files that Git LFS has not fetched (name a checkout that has them)"
+
+
+def _container(folder: Path, settings: "TaskFile") -> dict[str, Any]:
+    environment = settings.environment
+    return {
+        "image": environment.docker_image,
+        "dockerfile": None if environment.docker_image else str(folder / "environment/Dockerfile"),
+        "workdir": environment.workdir,
+        "user": settings.agent.user,
+        "memory": f"{environment.memory_mb}m" if environment.memory_mb else environment.memory,
+        "cpus": environment.cpus,
+        "env": environment.env,
+        "buildTimeout": environment.build_timeout_sec,
+        "asHarbor": True,
+    }
+
+
+def _step(task: Path, place: Path, step: "TaskStep", settings: "TaskFile") -> dict[str, Any]:
+    verifier, environment = step.verifier.over(settings.verifier), settings.environment
+    tests = [each / "tests" for each in dict.fromkeys((task, place)) if (each / "tests").is_dir()]
+    if not any((each / "test.sh").is_file() for each in tests):
+        raise BadInput(f"{place} has no tests/test.sh")
+    solutions = (str(each / "solution") for each in (place, task) if (each / "solution/solve.sh").is_file())
+    is_first = not settings.steps or step is settings.steps[0]
+    probes = filter(None, (environment.healthcheck if is_first else None, step.healthcheck))
+    return {
+        "name": step.name,
+        "workdir": str(place / "workdir") if settings.steps and (place / "workdir").is_dir() else None,
+        "healthchecks": [
+            {to_camel(key.removesuffix("_sec")): value for key, value in probe} for probe in probes
+        ],
+        "agentTimeout": step.agent.over(settings.agent).timeout_sec,
+        "solution": next(solutions, None),
+        "solutionEnv": settings.solution.env,
+        "tests": list(map(str, tests)),
+        "timeout": verifier.timeout_sec,
+        "user": verifier.user,
+        "env": verifier.env,
+        "onlyHosts": environment.only_hosts(verifier),
+        "minReward": step.min_reward if isinstance(step.min_reward, dict) else {"reward": step.min_reward},
+    }
+
+
+def _server(server: "TaskServer") -> dict[str, Any]:
+    if server.command:
+        return {"command": server.command, "args": server.args}
+    return {
+        "url": server.url,
+        "headers": server.headers,
+        "type": "sse" if server.transport == "sse" else None,
+    }
