@@ -19,7 +19,7 @@ NOTES = "notes.json"  # the first member of an archive
 vars(tarfile).update(pwd=None, grp=None)  # owners go by number; see `_table` in users.py
 
 
-class Origin:
+class Original:
     """The container's files as its image has them."""
 
     def __init__(self, volumes: Sequence[str]) -> None:

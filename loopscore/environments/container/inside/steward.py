@@ -74,9 +74,9 @@ class Steward:
             os.chmod(folder, 0o1777)
         if any(place.startswith("/root/") for place in places):
             os.chmod("/root", os.stat("/root").st_mode | 0o011)  # or no other user would get to them
-        self._origin = layer.Origin(volumes)
+        self._original = layer.Original(volumes)
         if LAYER in places:
-            owners = self._origin.restore(LAYER)["owners"]
+            owners = self._original.restore(LAYER)["owners"]
         account, hatch = account_of(user), os.stat(HATCH)
         host = hatch.st_uid, hatch.st_gid
         self._ownership = Ownership(workdir if workdir in places else None, account[:2], host, owners)
@@ -113,7 +113,7 @@ class Steward:
         """First `removed` go, and all that `cleared` have gained since the start."""
         with self._lent(), tarfile.open(f"{HATCH}/{archive}") as tar:
             for path in cleared:
-                self._origin.remove_what_is_new(path)
+                self._original.remove_what_is_new(path)
             for path in removed:
                 layer.remove(path)
             new = (each for each in tar if not (each.isdir() and os.path.isdir(f"{folder}/{each.name}")))
@@ -173,7 +173,7 @@ class Steward:
 
     def _save(self, had_more: bool) -> None:
         self._take_back()
-        written, removed = self._origin.changes(self._skipped)
+        written, removed = self._original.changes(self._skipped)
         notes = {"removed": removed, "owners": self._ownership.others, "leftRunning": had_more}
         layer.save(f"{HATCH}/{SAVED}", written, notes)
 
