@@ -8,10 +8,22 @@ import click
 
 from loopscore import __version__
 
-COMMANDS = (
-    *("ablate", "clean", "comment", "history", "init", "mine", "plan"),
-    *("questions", "report", "run", "scoreboard", "show", "verify", "why"),
-)
+COMMANDS = {
+    "ablate": "Say which sections, skills and servers earn their place.",
+    "clean": "Delete runs that no benchmark and no last report uses.",
+    "comment": "Post results on the pull request.",
+    "history": "List each past verdict with its date and commit.",
+    "init": "Set up this folder, with a workflow for pull requests.",
+    "mine": "Write a benchmark of proved tasks from a repository's history.",
+    "plan": "Say what would run and why.",
+    "questions": "Write a benchmark of questions about a codebase.",
+    "report": "Rebuild the reports from stored runs.",
+    "run": "Do what is missing, then report.",
+    "scoreboard": "Show the last results of all benchmarks in one table.",
+    "show": "Show one run, or list several.",
+    "verify": "Prove the tasks against their solutions.",
+    "why": "Say why stored runs did not pass.",
+}
 
 
 class LazyGroup(click.Group):
@@ -19,6 +31,10 @@ class LazyGroup(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         # All are loaded for a name that is mistyped, so that click can suggest one.
