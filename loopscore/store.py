@@ -12,7 +12,7 @@ import threading
 import tomllib
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -106,6 +106,15 @@ def _read(path: Path, kind: type[R]) -> R | None:
     if found > FORMAT:
         raise BadInput(f"{path} has format {found}, and this loopscore reads up to {FORMAT}; upgrade it")
     return record
+
+
+@lru_cache(maxsize=256)
+def _parsed_inputs(text: str) -> dict[str, Any]:
+    """All attempts at a case share the result."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        return {}
 
 
 def _names(folder: Path) -> list[str]:
@@ -207,10 +216,7 @@ class Attempt:
 
     @property
     def inputs(self) -> dict[str, Any]:
-        try:
-            return tomllib.loads(self.text(INPUTS))
-        except tomllib.TOMLDecodeError:
-            return {}
+        return _parsed_inputs(self.text(INPUTS))
 
     def score(self, score_hash: str) -> ScoreRecord | None:
         if score_hash not in self._scores:

@@ -78,6 +78,7 @@ class Sandbox(Workspace):
     def __init__(self, folder: Path, image: Image | None = None) -> None:
         super().__init__(folder, image)
         self.home = Home(folder.with_name("outside"))
+        self._work = folder.with_name("mounts")
         self._namespaces: Namespaces | None = None
         self._mounted: list[int] = []  # the inodes of the folders that its overlays write to
         self._last: Confinement | None = None
@@ -92,10 +93,6 @@ class Sandbox(Workspace):
     def is_reusable(self) -> bool:
         return not self._was_trusted
 
-    @property
-    def _work(self) -> Path:
-        return self.folder.with_name("mounts")
-
     def fill(self) -> bool:
         assert self.image
         self.hosts = None
@@ -104,8 +101,9 @@ class Sandbox(Workspace):
 
     def move(self, folder: Path) -> None:
         self.home.root = self.home.root.rename(folder.with_name(self.home.root.name))
+        old, self._work = self._work, folder.with_name(self._work.name)
         with contextlib.suppress(FileNotFoundError):
-            self._work.rename(folder.with_name(self._work.name))
+            old.rename(self._work)
         super().move(folder)
 
     def close(self) -> None:
@@ -157,13 +155,19 @@ class Sandbox(Workspace):
         self._was_trusted |= access.trusted
         wanted = self._trusted(access, tools) if access.trusted else self._sealed(access, tools, namespaces)
         planned = [self._with_source(mount, tools, namespaces, access) for mount in wanted]
-        words = [word for mount in planned for word in mount.words()]
+        # bwrap reads the table of mounts again after each, and /sys adds many lines to that.
+        ordered = sorted(planned, key=lambda mount: mount.place.parts[1:2] == ("sys",))
+        words = [word for mount in ordered for word in mount.words()]
+        variables = _variables(env, access, tools, proxied=bool(namespaces.listeners))
         if access.trusted:
             line = [*namespaces.entering(), *TRUSTING, *words, "--chdir", str(self.path), "--", *argv]
         else:
             line = [*namespaces.entering(), *_start(), *DEVICES, *words, "--chdir", str(self.path), "--"]
-            graceful = _env_sets_signals() and "=" not in argv[0]
-            line = [IGNORING_TERM, *line, *HEEDING_TERM, *argv] if graceful else [*line, *argv]
+            if _env_sets_signals() and "=" not in argv[0]:
+                # Loading a locale is a third of the work of nsenter and env. The command gets its own back.
+                locale = [f"LC_ALL={variables['LC_ALL']}"] if "LC_ALL" in variables else ["--unset=LC_ALL"]
+                line, variables = [IGNORING_TERM, *line, *HEEDING_TERM, *locale], variables | {"LC_ALL": "C"}
+            line += argv
         self._last = None if access.trusted else Confinement(env, tools, planned, proxy)
         points = (
             (mount.place.relative_to(tools.home), mount.kind != LINK and os.path.isdir(mount.source))
@@ -171,7 +175,7 @@ class Sandbox(Workspace):
             if mount.in_home
         )
         with self.home.mount_points(points), proxy.serving(namespaces.listeners):
-            yield line, _variables(env, access, tools, proxied=bool(namespaces.listeners))
+            yield line, variables
         if access.copied:
             remove(self.folder.with_name("copies"))
         if namespaces.listeners:
@@ -234,7 +238,8 @@ class Sandbox(Workspace):
                 self.close()
 
     def _namespaces_for(self, access: Access, tools: Tools) -> Namespaces:
-        self.home.root.mkdir(exist_ok=True)
+        if not self._namespaces:
+            self.home.root.mkdir(exist_ok=True)
         overlays = overlays_of(tools)
         mounted = [os.stat(self.home.mount_on(upper)).st_ino for _, upper in overlays]
         has_own_network = not access.trusted and access.network != "host"

@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 import subprocess
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ from loopscore.files import copy_tree, mode_of, remove
 
 # Above this many files, starting `find` or `cp` is quicker than doing their work here.
 MANY = 500
+TICK_SECONDS = 0.01  # of the clock that Linux stamps files by
 ROOT_MODE = stat.S_IFDIR | 0o755
 
 
@@ -78,6 +80,9 @@ class Mirror:
             changed = stale | self.spared
         else:
             changed = self._undo(now, stale, wanted, lambda _: original.root)
+        if self._original and any(self._is_too_recent(path) for path in changed & wanted.keys()):
+            time.sleep(TICK_SECONDS)  # or it would look touched, and be copied again after every run
+            self._listed_at = now_on(self.root)
         self._original, self._clean = original, self._listing()
         return changed
 
@@ -129,6 +134,10 @@ class Mirror:
         if stale - self.spared:
             self._listed(stale if self._can_be_updated() else None)
         return changed
+
+    def _is_too_recent(self, path: str) -> bool:
+        assert self._latest
+        return path in self._latest.everything and self._latest.everything[path].touched >= self._listed_at
 
     def _listing(self) -> Listing:
         assert self._latest
