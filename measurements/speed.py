@@ -14,12 +14,13 @@ from pathlib import Path
 from statistics import median
 
 from timing import terminal
-from timing.installs import Install, from_npm, from_pypi
+from timing.installs import Install, from_commit, from_npm, from_pypi
 from timing.job import INPUTS, Job, Timing, expect, leave_network, new_job
 from timing.terminal import NOT_APPLICABLE
 from timing.tools import PEERS, Doit, Floor, Loopscore, Tool
 
 OFF, ON, DOIT, FLOOR = "loopscore", "with sandbox", "through doit", "floor"
+EARLIER = {OFF: "earlier", ON: "earlier, with sandbox"}
 LARGE, SLEEPERS, SLEEP = 1000, 64, 2
 REPEATS = {"6": 5, "100": 3, "1000": 1, "sleepers": 3, "version": 5, "size": 1, "edits": 1}
 LABELS: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -95,11 +96,11 @@ def measure(row: str, tool: Tool, home: Path) -> Iterator[tuple[str, float]]:
     elif row == "sleepers":
         with job_for(tool, home, SLEEPERS, jobs=SLEEPERS, sleep=SLEEP) as job:
             yield row, first_run(tool, job).seconds
-    elif row == "version" and tool.version_command and tool.name != ON:
+    elif row == "version" and tool.version_command and tool.name not in (ON, EARLIER[ON]):
         with new_job(tool.install.programs, 0) as job:
             shutil.copytree(home, job.home, dirs_exist_ok=True)
             yield row, job.time(tool.version_command).seconds
-    elif row == "size" and tool.name not in (ON, DOIT) and (size := tool.install.megabytes()):
+    elif row == "size" and tool.name not in (ON, EARLIER[ON], DOIT) and (size := tool.install.megabytes()):
         yield row, size
     elif row == "edits" and tool.resume is not None:
         noticed = [edited for edited in INPUTS if notices(tool, home, edited)]
@@ -132,12 +133,14 @@ def ratios(row: dict[str, float], others: Sequence[str]) -> str:
     lowest = min((row[name] for name in others if name in row), default=0)
     if lowest <= 0:
         return NOT_APPLICABLE
-    return f"{row[OFF] / lowest:.2f}" + (f" ({row[ON] / lowest:.2f})" if ON in row else "")
+    sandboxed = row.get(EARLIER[ON], lowest) if EARLIER[OFF] in others else lowest
+    return f"{row[OFF] / lowest:.2f}" + (f" ({row[ON] / sandboxed:.2f})" if ON in row else "")
 
 
 def report(tools: Sequence[Tool], figures: Figures) -> None:
     names = [tool.name for tool in tools]
     rivals = {"× floor": [FLOOR]} | ({"× best peer": list(PEERS)} if PEERS.keys() & names else {})
+    rivals |= {"× earlier": [EARLIER[OFF]]} if EARLIER[OFF] in names else {}
     lines = [
         [
             label,
@@ -159,12 +162,20 @@ def peers(options: argparse.Namespace) -> Iterator[Tool]:
             yield kind(name, from_pypi(folder, name, version, options.peer_python))
 
 
+def earlier(options: argparse.Namespace, install: Install) -> list[Tool]:
+    if not options.against:
+        return []
+    old = from_commit(install.programs[0].parent / "earlier", options.python, options.against)
+    return [Loopscore(EARLIER[OFF], old), Loopscore(EARLIER[ON], old, "required")]
+
+
 def main() -> None:
     parser = terminal.parser(__doc__, list(REPEATS))
     parser.add_argument("--repeats", type=terminal.positive, help="timings per cell; default: 1 to 5, by row")
     parser.add_argument("--peers", type=Path, metavar="FOLDER", help="install the peers here, and time them")
     parser.add_argument("--only", nargs="+", choices=list(PEERS), default=list(PEERS), help="these peers")
     parser.add_argument("--peer-python", default="python3.13", help="installs peers; 3.13 or newer")
+    parser.add_argument("--against", metavar="REF", help="also time loopscore as it was at this commit")
     options = parser.parse_args()
     repeats = {
         row: 1 if row in ("size", "edits") else options.repeats or REPEATS[row] for row in options.rows
@@ -172,7 +183,7 @@ def main() -> None:
     machine = terminal.machine()
     with terminal.installed_loopscore(options) as install:
         ours = [Loopscore(OFF, install), Loopscore(ON, install, "required"), Doit(DOIT, install)]
-        tools = [*ours, Floor(FLOOR, Install("xargs")), *peers(options)]
+        tools = [*ours, *earlier(options, install), Floor(FLOOR, Install("xargs")), *peers(options)]
         try:
             leave_network()
         except OSError as error:
@@ -181,7 +192,7 @@ def main() -> None:
         report(tools, measure_all(tools, repeats))
     print(f"\n{machine}. {'; '.join(dict.fromkeys(tool.install.description for tool in tools))}.")
     print(f"Medians; rounds per row: {', '.join(f'{row}: {count}' for row, count in repeats.items())}.")
-    print(f'The ratios in brackets are for "{ON}". No other column is sandboxed.')
+    print(f'The ratios in brackets are for "{ON}". No peer is sandboxed.')
 
 
 if __name__ == "__main__":

@@ -42,6 +42,18 @@ def from_checkout(venv: Path, python: str) -> Install:
     return _in_venv(venv, f"loopscore at {commit}")
 
 
+def from_commit(venv: Path, python: str, ref: str) -> Install:
+    commit = _output("git", "-C", CHECKOUT, "rev-parse", f"{ref}^{{commit}}")
+    stamp = venv / "installed"
+    if not stamp.exists() or stamp.read_text() != python + commit:
+        _say(f"Installing loopscore at {ref}")
+        _new_venv(venv, python)
+        _output("git", "-C", CHECKOUT, "archive", "--prefix=source/", f"--output={venv}/source.tar", commit)
+        _output(venv / "bin/pip", "install", "--compile", venv / "source.tar")
+        stamp.write_text(python + commit)
+    return _in_venv(venv, f"loopscore at {commit[:7]}")
+
+
 def from_pypi(folder: Path, name: str, version: str, python: str) -> Install:
     venv = folder / name
     if not any(venv.glob(f"lib/*/site-packages/{name.replace('-', '_')}-{version}.dist-info")):
