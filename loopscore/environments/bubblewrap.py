@@ -40,6 +40,7 @@ OF_ROOT = {0: "CHOWN", 1: "DAC_OVERRIDE", 3: "FOWNER", 6: "SETGID", 7: "SETUID",
 # bwrap has to ignore a time limit's SIGTERM, or it would take the command along before that saved its usage.
 HEEDING_TERM = ("env", "--default-signal=TERM")
 JAVA_OPTIONS = ("MAVEN_OPTS", "GRADLE_OPTS")
+SYSTEM_FOLDERS = frozenset(map(str, SYSTEM))
 LASTING_TEMPORARY = Path("/run/tmp")
 
 
@@ -100,10 +101,11 @@ class Sandbox(Workspace):
         return super().fill()
 
     def move(self, folder: Path) -> None:
-        self.home.root = self.home.root.rename(folder.with_name(self.home.root.name))
-        old, self._work = self._work, folder.with_name(self._work.name)
+        home, work = folder.with_name(self.home.root.name), folder.with_name(self._work.name)
+        os.rename(self.home.root, home)
         with contextlib.suppress(FileNotFoundError):
-            old.rename(self._work)
+            os.rename(self._work, work)
+        self.home.root, self._work = home, work
         super().move(folder)
 
     def close(self) -> None:
@@ -155,9 +157,7 @@ class Sandbox(Workspace):
         self._was_trusted |= access.trusted
         wanted = self._trusted(access, tools) if access.trusted else self._sealed(access, tools, namespaces)
         planned = [self._with_source(mount, tools, namespaces, access) for mount in wanted]
-        # bwrap reads the table of mounts again after each, and /sys adds many lines to that.
-        ordered = sorted(planned, key=lambda mount: mount.place.parts[1:2] == ("sys",))
-        words = [word for mount in ordered for word in mount.words()]
+        words = [word for mount in planned for word in mount.words()]
         variables = _variables(env, access, tools, proxied=bool(namespaces.listeners))
         if access.trusted:
             line = [*namespaces.entering(), *TRUSTING, *words, "--chdir", str(self.path), "--", *argv]
@@ -259,8 +259,8 @@ class Sandbox(Workspace):
         own = [(READ, path, path) for path in access.readable if str(path).startswith(beside)]
         users = tuple(path for path in access.readable if not str(path).startswith(beside))
         planned = mounts.sealed(tools, access.hidden, users, access.shared)
-        for kind, source, place, *_ in (*planned, *own):
-            if kind in (READ, WRITE) and place not in mounts.OF_THE_SYSTEM:
+        for kind, source, *_ in (*planned, *own):
+            if kind in (READ, WRITE) and source not in SYSTEM_FOLDERS:
                 os.stat(source)  # bwrap's own failure would look like the command's
         own += [(WRITE, path, path) for path in access.writable]
         own += [(FOLDER, path, path) for path in access.entered]

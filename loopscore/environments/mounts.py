@@ -68,7 +68,8 @@ def sealed(
     for link in sorted({link for path in named for link in _links_to(path)} - kinds.keys()):
         if around(link) in ("", HIDE, HOME):
             mounts.append(Mount(LINK, os.readlink(link), link, around(link) == HOME))
-    return mounts
+    # bwrap reads the table of mounts again after each, and /sys adds many lines to that.
+    return sorted(mounts, key=lambda mount: mount.place.is_relative_to("/sys"))
 
 
 def users_own(tools: Tools, own_home: Path, real_home: Path) -> list[Mount]:
