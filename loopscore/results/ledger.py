@@ -250,6 +250,8 @@ class Ledger:
             self._unsaved.rechecked.setdefault(loan.key, recheck)
 
     def _is_stale(self, run: Run, attempt: Attempt) -> bool:
+        if run.case.has_other_images(attempt):
+            return True
         if self.plan.choices.rerun != "stale" or not attempt.agent:
             return False
         if what_changed(run.case, attempt, {}):
