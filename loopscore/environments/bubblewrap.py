@@ -19,8 +19,8 @@ from loopscore.environments.changes import Changes, changes_between
 from loopscore.environments.home import Home, overlays_of, passing, within_home
 from loopscore.environments.images import Image
 from loopscore.environments.mounts import FOLDER, HIDE, HOME, LINK, PRIVATE, READ, WRITE, Mount
-from loopscore.environments.namespaces import PROXY_PORT, Layout, Namespaces
-from loopscore.environments.proxy import Proxy, proxy_variables, relayed, served_ports
+from loopscore.environments.namespaces import Layout, Namespaces
+from loopscore.environments.proxy import PROXY_PORT, Proxy, proxy_variables, relayed, served_ports
 from loopscore.environments.scratch import scratch_root
 from loopscore.environments.toolchains import SYSTEM, Tools, tools_of
 from loopscore.environments.variables import PROXIES
@@ -28,7 +28,7 @@ from loopscore.environments.workspace import Workspace
 from loopscore.errors import RunError
 from loopscore.files import remove
 from loopscore.process import IGNORING_TERM
-from loopscore.records import Hosts, Installs
+from loopscore.records import Installs
 from loopscore.secrets import Secrets
 
 # A pid namespace is what ends daemons that have left their process group.
@@ -179,11 +179,7 @@ class Sandbox(Workspace):
         if access.copied:
             remove(self.folder.with_name("copies"))
         if namespaces.listeners:
-            earlier = self.hosts or Hosts()
-            self.hosts = Hosts(
-                reached=sorted({*earlier.reached, *proxy.reached}),
-                refused=sorted({*earlier.refused, *proxy.refused}),
-            )
+            self.note_hosts(proxy.reached, proxy.refused)
 
     def fault(self, output: str) -> str | None:
         return f"the sandbox did not start: {output}" if re.fullmatch("(bwrap|nsenter): .*", output) else None

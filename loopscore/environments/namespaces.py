@@ -9,11 +9,10 @@ import weakref
 from dataclasses import dataclass
 from pathlib import Path
 
-from loopscore.environments.proxy import Address, ip_of
+from loopscore.environments.proxy import Address, Loopback
 from loopscore.errors import RunError
 from loopscore.files import remove
 
-PROXY_PORT = 61128  # above the ports that the kernel hands out
 MOST_SOCKETS = 250  # what one message can carry
 
 
@@ -34,11 +33,8 @@ class Namespaces:
             for name in ("work", "merged"):
                 os.makedirs(work / f"{name}-{number}")
             overlays.append([lower, home / upper, work / f"work-{number}", work / f"merged-{number}"])
-        self.names = {host: f"127.0.2.{n}" for n, host in enumerate(_named(layout.relays or ()), 1)}
-        targets: dict[tuple[str, int], Address | None] = {}
-        if layout.relays is not None:
-            targets = {(self._inside(each), each.port): each for each in layout.relays}
-            targets["127.0.0.1", PROXY_PORT] = None
+        loopback = Loopback(layout.relays)
+        self.names, targets = loopback.names, loopback.targets
         channel, theirs = socket.socketpair()
         with theirs:
             holder = subprocess.Popen(
@@ -81,20 +77,11 @@ class Namespaces:
         """A closed connection blocks its port for a minute, which the next command must not meet."""
         return self._holder.poll() is None and self.counters() == self._at_first
 
-    def _inside(self, address: Address) -> str:
-        if address.host in self.names:
-            return self.names[address.host]
-        return "127.0.0.1" if address.host in ("localhost", "0.0.0.0") else address.host
-
     def _holding(self) -> list[str]:
         as_user = ["--unshare-user", "--cap-add", "ALL"] if os.getuid() else []
         network = [] if self.layout.relays is None else ["--unshare-net"]
         program = [sys.executable, "-I", "-S", str(Path(__file__).with_name("holder.py"))]
         return ["bwrap", *as_user, *network, "--dev-bind", "/", "/", "--chdir", "/", *program]
-
-
-def _named(relays: tuple[Address, ...]) -> list[str]:
-    return sorted({each.host for each in relays if each.host != "localhost" and not ip_of(each.host)})
 
 
 def _end(holder: "subprocess.Popen[bytes]", sockets: list[socket.socket]) -> None:
