@@ -203,7 +203,7 @@ class OpenCode(Adapter):
             steps.printed(key, details.get("output"))
 
     def _user_folders(self) -> dict[str, str]:
-        if self.job.access.release:  # in a container, where the user's folders are not
+        if self.job.access.cli:  # in a container, where the user's folders are not
             return {}
         return {name: str(self.user_folder(name, folder)) for name, folder in FOLDERS.items()}
 

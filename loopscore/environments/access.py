@@ -1,11 +1,17 @@
 """What a command may see, write and reach, in terms that hold for any environment."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from loopscore.git import Repository
 from loopscore.spec.models import Network, SandboxMode, Task
+
+
+class Cli(NamedTuple):
+    name: str
+    release: str  # as npm names it
 
 
 @dataclass(frozen=True)
@@ -26,8 +32,8 @@ class Access:
     urls: tuple[str, ...] = ()  # that its settings name
     trusted: bool = False  # the user's own set-up command, which nothing is kept from
     # The rest is for an environment with a system of its own.
-    programs: tuple[Path, ...] = ()  # the user's, which it starts
-    release: str | None = None  # of the CLI that it is, as npm names that
+    programs: Mapping[Path, Sequence[Path]] = field(default_factory=dict, hash=False)  # with what each needs
+    cli: Cli | None = None  # of its agent
     user: str | None = None  # None: the environment's. Empty: the image's.
 
     def writing(self, folder: Path) -> "Access":

@@ -34,23 +34,31 @@ class View:
         self, env: Mapping[str, str], sources: Iterable[LocalSource], programs: Sequence[Path] = ()
     ) -> Access:
         tools, seal = tools_of(env), self._seal
-        needed = [
-            *tools.programs,
-            *(path for program in programs for path in installation(program, tools.home)),
-            *(Path(part) for value in matching(env, CERTIFICATES).values() for part in value.split(":")),
-        ]
-        shown = [*filter(self._may_show, [] if self._has_own_system else needed), *seal.readable]
+        installed = {each: [*filter(self._may_show, installation(each, tools.home))] for each in programs}
+        of_programs = [path for paths in installed.values() for path in paths]
+        certificates = (
+            Path(part) for value in matching(env, CERTIFICATES).values() for part in value.split(":")
+        )
+        of_this_system = [*filter(self._may_show, (*tools.programs, *certificates)), *of_programs]
+        shown = [*([] if self._has_own_system else of_this_system), *seal.readable]
         left_out: set[Path] = set()
         for source in sources:
             shown += [source.path, *source.links, *source.installed]
             left_out.update(source.left_out)
-        masks = {mask for path in (*SYSTEM, *shown, *seal.writable) for mask in self._masks_in(path)}
+        masks = {
+            mask for path in (*SYSTEM, *shown, *of_programs, *seal.writable) for mask in self._masks_in(path)
+        }
         masks |= left_out
         # Bytecode gives away as much as its source.
         masks |= {mask.with_name("__pycache__") for mask in masks if mask.suffix == ".py"}
-        tops = {path.resolve() for path in shown}
+        tops = {path.resolve() for path in (*shown, *of_programs)}
         hidden, readable = tuple(sorted(_fewest(masks, tops))), tuple(dict.fromkeys(shown))
-        return Access(hidden, readable, seal.writable, programs=tuple(filter(self._may_show, programs)))
+        return Access(
+            hidden,
+            readable,
+            seal.writable,
+            programs={each: paths for each, paths in installed.items() if paths},
+        )
 
     def _may_show(self, path: Path) -> bool:
         """A project is not shown just because it is on PATH."""
@@ -85,7 +93,8 @@ class Visibility:
 
     def of_agent(self, settings: Agent, sources: Iterable[LocalSource]) -> Access:
         env = {**self._env, **settings.env}
-        commands = (settings.executable, *(server.command or "" for server in settings.mcp_servers.values()))
+        servers = (server.command or "" for server in settings.mcp_servers.values())
+        commands = (settings.executable, str(settings.type), *servers)  # the first may wrap the second
         found = (shutil.which(command, path=env.get("PATH")) for command in commands)
         return self._agents.access(env, sources, [Path(path) for path in found if path])
 

@@ -16,11 +16,10 @@ from loopscore.environments.container.block import filled_in, referred_to
 from loopscore.environments.container.workspace import Contained
 from loopscore.environments.layers import Overlay
 from loopscore.environments.shell import SETUP_SECONDS, Shell
-from loopscore.errors import Interrupted, RunError
-from loopscore.figures import number
+from loopscore.errors import RunError
 from loopscore.files import remove
 from loopscore.measures.base import Detail, FinishedRun, Inputs, Measure, Needs, Score
-from loopscore.process import Exit, Log, stopping
+from loopscore.process import Exit, Log
 from loopscore.records import Item, Measurement
 from loopscore.spec.models import Files, Hosts, Seconds, Section, Variables
 from loopscore.text import one_line
@@ -148,7 +147,7 @@ class HarborVerifier(Measure):
     @classmethod
     def details(cls, found: Measurement, output: str) -> list[Detail]:
         outcomes = (
-            each.outcome if isinstance(each.outcome, str) else number(each.outcome) for each in found.items
+            each.outcome if isinstance(each.outcome, str) else f"{each.outcome:g}" for each in found.items
         )
         lines = (f"{each.name}: {outcome}" for each, outcome in zip(found.items, outcomes, strict=True))
         return [Detail(", ".join(lines), output or "No output.")]
@@ -217,8 +216,7 @@ class StepWork:
             failures += 1 if time.monotonic() >= counts_from else 0
             if failures >= check.retries:
                 raise RunError(f"the health check `{check.command}` failed\n{self.log.tail()}".strip())
-            if stopping.wait(check.interval):
-                raise Interrupted
+            self._run(f"sleep {check.interval:g}", SETUP_SECONDS)  # programs only run while a command does
 
     def _upload(self, index: int, places: Mapping[str, str], folder: str, **clearing: Sequence[str]) -> None:
         """`places` says where in `folder` each of the step's own goes."""

@@ -10,7 +10,7 @@ from typing import TypeVar
 from loopscore.agents import adapter_for, preflight
 from loopscore.agents.job import AgentSetup
 from loopscore.agents.login import tokens_seen
-from loopscore.environments.access import Access, Perimeter
+from loopscore.environments.access import Access, Cli, Perimeter
 from loopscore.environments.base import Environment
 from loopscore.environments.bubblewrap import Bubblewrap
 from loopscore.environments.changes import now_on
@@ -150,8 +150,8 @@ class Machine(contextlib.ExitStack):
         sources = agent.inputs.values()
         access = self._access(case, agent, named, lambda seen: seen.of_agent(agent.settings, sources))
         package = adapter_for(agent.settings).package if self.environment(case).has_own_system else None
-        release = package and f"{package}@{self.version_of(agent) or 'unknown'}"
-        return replace(access, network=case.seal.network, release=release)
+        cli = Cli(str(agent.settings.type), f"{package}@{self.version_of(agent)}") if package else None
+        return replace(access, network=case.seal.network, cli=cli)
 
     def check_access(self, case: Case, sources: Iterable[LocalSource], named: Sequence[str] = ()) -> Access:
         """For a command that runs once the agent has gone. A closed network does not bind it."""

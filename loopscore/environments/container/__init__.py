@@ -51,7 +51,7 @@ class Container(ContainerBlock, Environment):
             of_image.mkdir(exist_ok=True)
             with contextlib.closing(self.open(of_image)) as workspace:
                 owners = workspace.export()
-            if os.listdir(folder) and not any(overlay.describe() for overlay in recipe.overlays):
+            if self.as_harbor and os.listdir(folder):  # otherwise all of the workspace is its user's
                 systems.write(replace(system, owners=owners), outside)
         super().lay_down(recipe, folder)
         # Of a repository's files an image may hold later versions. Only what git ignores is taken from it.

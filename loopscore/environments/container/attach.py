@@ -18,10 +18,10 @@ def attach(address: str) -> int:
         match json.loads(line):
             case {"error": problem}:
                 sys.exit(f"the container: {problem}")
-            case [0, code]:
+            case ["exit", code]:
                 return int(code)
             case [stream, text]:
-                file = sys.stdout.buffer if stream == 1 else sys.stderr.buffer
+                file = sys.stdout.buffer if stream == "out" else sys.stderr.buffer
                 file.write(text.encode("latin-1"))
                 file.flush()
     print(GONE, file=sys.stderr)

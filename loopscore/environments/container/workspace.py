@@ -14,13 +14,14 @@ import tarfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from loopscore.environments import obstacles
 from loopscore.environments.access import Access
 from loopscore.environments.container import archives, attach, engine, fitting, kit, programs, systems
 from loopscore.environments.container.block import ContainerBlock, filled_in
 from loopscore.environments.container.engine import Bind, System
-from loopscore.environments.container.inside import LAYER, SAVED
+from loopscore.environments.container.inside import LAYER, LOG, SAVED
 from loopscore.environments.container.inside.tunnel import in_background
 from loopscore.environments.container.programs import Launch
 from loopscore.environments.container.running import Fittings, Lost, Running, await_leftover
@@ -31,7 +32,7 @@ from loopscore.environments.toolchains import DOWNLOADS
 from loopscore.environments.workspace import Workspace, short_name
 from loopscore.errors import RunError
 from loopscore.files import remove
-from loopscore.process import Log
+from loopscore.process import Exit, Log
 from loopscore.records import Installs
 from loopscore.secrets import Secrets
 from loopscore.store import unique_name
@@ -53,9 +54,9 @@ class Contained(Workspace):
         self._proxy: Proxy | None = None
         self._is_musl = False
         self.has_lost_programs = False  # which its agent had left running
+        self._left_running = False
         if self._site.exists() and self._holds_paid_work:
-            await_leftover(self._site)
-            self._is_saved = not (self._site / "unsaved").exists()
+            self._recover()
 
     @property
     def path(self) -> Path:
@@ -74,7 +75,7 @@ class Contained(Workspace):
         return None
 
     def fill(self) -> bool:
-        self.hosts, self.has_lost_programs = None, False
+        self.hosts, self.has_lost_programs, self._left_running = None, False, False
         self._start_over()
         return super().fill()
 
@@ -87,6 +88,12 @@ class Contained(Workspace):
             self._running.stop(saving=True)
             self._running = None
         self._stop()
+
+    def run(self, argv: Sequence[str], log: Log, **how: Any) -> Exit:
+        self._site.mkdir(exist_ok=True)
+        remove(self._site / "hatch" / f"{LOG}.exit")  # of the command before
+        (self._site / LOG).write_text(str(log.stem))
+        return super().run(argv, log, **how)
 
     def start_for(self, argv: Sequence[str], access: Access, env: Mapping[str, str]) -> None:
         self._ready_for(argv, access, env)
@@ -154,12 +161,14 @@ class Contained(Workspace):
 
     def save_installs(self, copied_at: int, archive: Path, secrets: Secrets) -> Installs | None:
         self._save()
-        return archives.store(self._layer, archive, secrets) if self._layer.exists() else None
+        installs = archives.store(self._layer, archive, secrets) if self._layer.exists() else None
+        self._left_running = bool(installs and installs.left_running)
+        return installs
 
     def restore_installs(self, installs: Installs, archive: Path, secrets: Secrets) -> None:
         self._start_over()
         self._fetch = functools.partial(archives.fetch, installs, archive, self._layer, secrets)
-        self.has_lost_programs = installs.left_running
+        self._left_running = installs.left_running
 
     @contextlib.contextmanager
     def fork(self) -> Iterator[None]:
@@ -200,15 +209,12 @@ class Contained(Workspace):
     def _ready_for(
         self, argv: Sequence[str], access: Access, env: Mapping[str, str]
     ) -> tuple[Running, Launch, dict[str, str]]:
-        release, system = access.release, self._system
-        key = system.id, f"{argv[0]} {release}"
-        if release and key not in _builds and not engine.is_linux():
-            self._ready_for(["sh"], replace(access, release=None), env)  # to learn of its C library
-            _builds[key] = kit.linux_build(release, system.platform, os.environ, is_musl=self._is_musl)
-        if release and (build := _builds.get(key)):
-            launch = programs.from_build(argv, build, release)
-        else:
-            launch = programs.from_this_machine(argv, access, env)
+        cli, system = access.cli, self._system
+        key = system.id, f"{argv[0]} {cli}"
+        if cli and key not in _builds and not engine.is_linux():
+            self._ready_for(["sh"], replace(access, cli=None), env)  # to learn of its C library
+            _builds[key] = kit.linux_build(cli.release, system.platform, os.environ, is_musl=self._is_musl)
+        launch = programs.launch_of(argv, access, env, _builds.get(key))
         proxied = not access.trusted and access.network != "host"
         shared = filled_in(self._block.env, env)
         variables = shared | fitting.variables(env, access, launch, proxied=proxied)
@@ -226,14 +232,14 @@ class Contained(Workspace):
                 with self._reaching(running, access, env):
                     own = shared | fitting.variables({}, Access(), launch, proxied=proxied)
                     running.ask("enter", entrypoint=system.entrypoint, user=system.user, env=own)
-        if release and key not in _builds:
-            program = launch.argv[: len(launch.argv) - len(argv) + 1]
-            if not (problem := running.ask("tries", argv=[*program, "--version"])):
-                _builds[key] = None
-            else:
-                engine.tell(f"Your {argv[0]} does not run in this image: {problem}")
-                _builds[key] = kit.linux_build(release, system.platform, os.environ, is_musl=self._is_musl)
+        if cli and key not in _builds:
+            if problem := running.ask("tries", argv=[*launch.cli, "--version"]):
+                engine.tell(f"Your {cli.name} does not run in this image: {problem}")
+                _builds[key] = kit.linux_build(
+                    cli.release, system.platform, os.environ, is_musl=self._is_musl
+                )
                 return self._ready_for(argv, access, env)
+            _builds[key] = None
         return running, launch, variables
 
     def _serves(self, fitted: Fittings, wanted: Fittings) -> bool:
@@ -242,7 +248,7 @@ class Contained(Workspace):
 
     def _start(self, fittings: Fittings) -> Running:
         self._stop()
-        system = self._system
+        system, self.has_lost_programs = self._system, self._left_running
         layer = {Bind(self._layer, LAYER)} if self._layer.exists() else set()
         fitted = replace(fittings, binds=fittings.binds | layer)
         self._running = running = Running(system.id, fitted, self._block.limits(), self._site)
@@ -296,15 +302,30 @@ class Contained(Workspace):
             return
         if self._running:
             self._running.ask("save")
-        with contextlib.suppress(FileNotFoundError):
-            # Once it is out of the container's reach, it is known to stay a plain file.
-            (self._site / "hatch" / SAVED).rename(taken := self._site / SAVED)
-            if stat.S_ISREG(taken.lstat().st_mode):
-                taken.rename(self._layer)
-                (self._site / "unsaved").unlink()
-                self._is_saved = True
-        if not self._is_saved:
+        if not self._take(SAVED, self._layer):
             raise Lost(attach.GONE)
+        (self._site / "unsaved").unlink()
+        self._is_saved = True
+
+    def _take(self, name: str, destination: Path) -> bool:
+        """From the hatch, if it is a plain file. Only out of the container's reach is it sure to stay one."""
+        with contextlib.suppress(FileNotFoundError):
+            taken = (self._site / "hatch" / name).rename(self._site / "taken")
+            if stat.S_ISREG(taken.lstat().st_mode):
+                return bool(taken.rename(destination))
+            remove(taken)
+        return False
+
+    def _recover(self) -> None:
+        """Its invocation was killed, perhaps before it had heard that the last command ended."""
+        await_leftover(self._site)
+        self._is_saved = not (self._site / "unsaved").exists()
+        with contextlib.suppress(FileNotFoundError):
+            log = Log(Path((self._site / LOG).read_text()))
+            is_unheard = not (heard := log.exit()) or heard.code == attach.KILLED
+            if is_unheard and log.file("in").exists() and (self._site / "hatch" / f"{LOG}.exit").exists():
+                for ending in ("out", "err", "exit"):
+                    self._take(f"{LOG}.{ending}", log.file(ending))
 
     def _start_over(self) -> None:
         self._stop()

@@ -3,4 +3,5 @@
 RUNTIME = "/.runtime"  # all that is added to an image
 KIT, HATCH, LAYER = f"{RUNTIME}/kit", f"{RUNTIME}/hatch", f"{RUNTIME}/layer.tar"
 BROUGHT, BIN, TEMPORARY = f"{RUNTIME}/host", f"{RUNTIME}/bin", f"{RUNTIME}/tmp"
-SAVED = "saved.tar"  # in the hatch, the folder through which archives go in and out
+# Files go in and out through the hatch. Among them are the container's changes, and the last command's log.
+SAVED, LOG = "saved.tar", "last"

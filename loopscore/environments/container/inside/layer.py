@@ -96,7 +96,6 @@ def save(archive: str, paths: Sequence[str], notes: dict[str, Any]) -> None:
         tar.addfile(first, io.BytesIO(content))
         for path in paths:
             tar.add(path, recursive=False)
-    os.chmod(partial, 0o644)
     remove(archive)
     os.rename(partial, archive)
 

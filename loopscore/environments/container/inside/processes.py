@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -11,10 +12,12 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
+from loopscore.environments.container.inside import HATCH, LOG
+from loopscore.environments.container.inside.layer import remove
 from loopscore.environments.container.inside.tunnel import CHUNK, in_background
 from loopscore.environments.container.inside.users import Account
 
-DRAINING_SECONDS = 0.2  # a program in the background may hold a command's output open for ever
+LARGEST_PIPE = 2**20
 NOT_FOUND = 127
 
 _commands: set[int] = set()
@@ -80,12 +83,16 @@ def end_all() -> None:
 
 
 class Attachment:
-    """A command's link to attach.py, which stands in for it outside. They exchange lines of JSON."""
+    """A command's link to attach.py, which stands in for it outside. They exchange lines of JSON.
+
+    Its log goes to the hatch as well: should loopscore be killed, a command that has ended is not lost.
+    """
 
     def __init__(self, connection: socket.socket) -> None:
         self._connection, self._lines = connection, connection.makefile("rb")
         self._sending = threading.Lock()
-        self._pumps: list[threading.Thread] = []
+        for ending in ("exit", "out", "err"):
+            remove(f"{HATCH}/{LOG}.{ending}")
 
     def run(self, argv: Sequence[str], account: Account, env: Mapping[str, str], folder: str) -> int:
         """Returns its exit code, as a shell would give it."""
@@ -93,32 +100,40 @@ class Attachment:
         try:
             command = start(argv, account, env, folder, subprocess.PIPE)
         except OSError as error:
-            self.send(2, f"{error.filename}: {error.strerror}, in the container\n")
+            self.send("err", f"{error.filename}: {error.strerror}, in the container\n")
             return NOT_FOUND
-        self._pumps = [
-            in_background(self._pump, *each) for each in ((1, command.stdout), (2, command.stderr))
-        ]
+        has_ended, ending = os.pipe()
+        pipes = {"out": command.stdout, "err": command.stderr}
+        pumps = [in_background(self._pump, stream, pipe, has_ended) for stream, pipe in pipes.items()]
         in_background(_feed, command.stdin, stdin)
         in_background(self._obey, command)
         code = command.wait()
+        code = code if code >= 0 else 128 - code
         _commands.discard(command.pid)
-        return code if code >= 0 else 128 - code
+        os.close(ending)
+        for pump in pumps:
+            pump.join()
+        os.close(has_ended)
+        with open(f"{HATCH}/{LOG}.exit", "w") as receipt:
+            print(code, file=receipt)
+        return code
 
-    def finish(self, code: int) -> None:
-        deadline = time.monotonic() + DRAINING_SECONDS
-        for pump in self._pumps:
-            pump.join(deadline - time.monotonic())
-        self.send(0, code)
-
-    def send(self, stream: int, content: Any) -> None:
-        """Stream 0 carries the exit code."""
+    def send(self, kind: str, content: Any) -> None:
         with self._sending, contextlib.suppress(OSError):
-            self._connection.sendall(json.dumps([stream, content]).encode() + b"\n")
+            self._connection.sendall(json.dumps([kind, content]).encode() + b"\n")
 
-    def _pump(self, stream: int, pipe: IO[bytes]) -> None:
-        with pipe:
-            while chunk := pipe.read(CHUNK):
+    def _pump(self, stream: str, pipe: IO[bytes], has_ended: int) -> None:
+        """A program in the background may hold the pipe for ever, so the command's end is the end."""
+        os.set_blocking(pipe.fileno(), False)
+        with open(f"{HATCH}/{LOG}.{stream}", "wb") as copy:
+            is_last = False
+            while not is_last:
+                is_last = has_ended in select.select([pipe, has_ended], [], [])[0]
+                if not (chunk := pipe.read(LARGEST_PIPE)):
+                    break
                 self.send(stream, chunk.decode("latin-1"))
+                copy.write(chunk)
+        in_background(_discard, pipe)
 
     def _obey(self, command: "subprocess.Popen[bytes]") -> None:
         """A line asks it to stop. The end of the lines means that the stand-in was killed."""
@@ -133,3 +148,10 @@ def _feed(pipe: IO[bytes], content: bytes) -> None:
     with contextlib.suppress(OSError), open(pipe.fileno(), "wb", closefd=False) as whole:
         whole.write(content)
     pipe.close()
+
+
+def _discard(pipe: IO[bytes]) -> None:
+    os.set_blocking(pipe.fileno(), True)
+    with pipe:
+        while pipe.read(CHUNK):
+            pass

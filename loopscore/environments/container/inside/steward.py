@@ -38,19 +38,16 @@ class Steward:
         self._is_wanted = False  # whether its changes have to be saved at the end
         self._shared: list[str] = []
         self._at_first: set[int] = set()  # the processes of the entrypoint
-        self._had_leftovers = False
+        self._host = os.stat(HATCH).st_uid, os.stat(HATCH).st_gid  # the user outside, as numbered in here
 
     def main(self) -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # no signal from inside then reaches a first process
         in_background(self._tend)
         self._tunnel.serve()
         try:
-            had_more = self._is_wanted and self._has_leftovers()
-            processes.end_all()
-            with self._busy:
-                open_up(self._shared)
+            with self._busy:  # a command that still ran is ended by now
                 if self._is_wanted:
-                    self._save(had_more)
+                    self.save()
         finally:
             os._exit(0)
 
@@ -77,9 +74,8 @@ class Steward:
         self._original = layer.Original(volumes)
         if LAYER in places:
             owners = self._original.restore(LAYER)["owners"]
-        account, hatch = account_of(user), os.stat(HATCH)
-        host = hatch.st_uid, hatch.st_gid
-        self._ownership = Ownership(workdir if workdir in places else None, account[:2], host, owners)
+        mounted = workdir if workdir in places else None
+        self._ownership = Ownership(mounted, account_of(user)[:2], self._host, owners)
         self._shared, self._is_wanted = shared, True
         for number, (ip, port) in enumerate(addresses):
             in_background(self._accept, listen(ip, port, number), number)
@@ -130,40 +126,33 @@ class Steward:
         found = {path: [info.st_uid, info.st_gid] for path, info in walk(self._workdir)}
         if found:
             shutil.copytree(self._workdir, destination, symlinks=True, dirs_exist_ok=True)
-        hatch = os.stat(HATCH)
         for path, _ in walk(destination):
-            os.lchown(path, hatch.st_uid, hatch.st_gid)
+            os.lchown(path, *self._host)
         return {path: owner for path, owner in found.items() if owner != list(account_of(user)[:2])}
 
     def save(self) -> None:
-        had_more = self._has_leftovers()
-        processes.signal_all(signal.SIGSTOP)
-        try:
-            self._save(had_more)
-        finally:
-            processes.signal_all(signal.SIGCONT)
+        written, removed = self._original.changes(self._skipped)
+        has_left_any = bool(processes.running().keys() - self._at_first)
+        notes = {"removed": removed, "owners": self._ownership.others, "leftRunning": has_left_any}
+        layer.save(f"{HATCH}/{SAVED}", written, notes)
+        os.chown(f"{HATCH}/{SAVED}", *self._host)
 
     def owners(self) -> dict[str, list[int]]:
         return self._ownership.others
 
     def discard(self) -> None:
         """Its changes are of no further use."""
-        processes.end_all()
-        if self._is_wanted:
-            self._take_back()
         self._is_wanted = False
 
     def _run(self, connection: socket.socket, request: dict[str, Any]) -> None:
         attachment, account = processes.Attachment(connection), account_of(request["user"])
         links = {os.path.join(account.home, link): target for link, target in request["links"].items()}
         with self._lent(), _linked(links):
-            open_up(self._shared)
             env = self._variables(account, request["env"])
             code = attachment.run(request["argv"], account, env, self._workdir)
             if not request["leavesRunning"]:
                 processes.end_all()
-            open_up(self._shared)
-        attachment.finish(code)
+        attachment.send("exit", code)
 
     def _variables(self, account: Account, given: dict[str, str]) -> dict[str, str]:
         env = {"HOME": account.home, **self._env, "PWD": self._workdir, **given}
@@ -171,28 +160,17 @@ class Steward:
             env.setdefault("SSL_CERT_FILE", f"{KIT}/certificates.pem")
         return env | {"PATH": f"{env['PATH']}:{BIN}"}
 
-    def _save(self, had_more: bool) -> None:
-        self._take_back()
-        written, removed = self._original.changes(self._skipped)
-        notes = {"removed": removed, "owners": self._ownership.others, "leftRunning": had_more}
-        layer.save(f"{HATCH}/{SAVED}", written, notes)
-
-    def _take_back(self) -> None:
-        """Programs that were left running may have written to the workspace since the last command."""
-        if self._at_first or self._had_leftovers:
-            self._ownership.lend()
-        self._ownership.give_back()
-
-    def _has_leftovers(self) -> bool:
-        return bool(processes.running().keys() - self._at_first)
-
     @contextlib.contextmanager
     def _lent(self) -> Iterator[None]:
+        """Outside this block loopscore works on the files, and all programs in here stand still."""
         self._ownership.lend()
+        open_up(self._shared)
+        processes.signal_all(signal.SIGCONT)
         try:
             yield
         finally:
-            self._had_leftovers |= self._has_leftovers()
+            processes.signal_all(signal.SIGSTOP)
+            open_up(self._shared)
             self._ownership.give_back()
 
     def _answer(self, connection: socket.socket, label: bytes) -> None:

@@ -62,10 +62,8 @@ class Ownership:
     def __init__(self, folder: str | None, user: Owner, host: Owner, others: dict[str, list[int]]) -> None:
         self._folder, self._user, self._host = folder, user, host
         self.others = others  # by path, the owner of what is not the user's
-        self._is_lent = False
 
     def lend(self) -> None:
-        self._is_lent = True
         for path, info in walk(self._folder) if self._folder else ():
             if path in self.others:
                 _give(path, info, self.others[path])
@@ -73,11 +71,9 @@ class Ownership:
                 _give(path, info, self._user)
 
     def give_back(self) -> None:
-        if not (self._is_lent and self._folder):
-            return
-        self._is_lent, self.others = False, {}
+        self.others = {}
         usual = [self._user] if self._user[0] else [self._user, self._host]
-        for path, info in walk(self._folder):
+        for path, info in walk(self._folder) if self._folder else ():
             if (info.st_uid, info.st_gid) not in usual:
                 self.others[path] = [info.st_uid, info.st_gid]
             _give(path, info, self._host)
