@@ -35,9 +35,11 @@ class Service:
     prefixes: Sequence[str] = ()  # of the models that it serves
 
     def is_used(self, env: Mapping[str, str], model: str | None) -> bool:
+        if not (self.switches or self.prefixes):
+            return True
         switched_on = any(env.get(name, "").lower() not in ("", "0", "false") for name in self.switches)
         named = bool(model and model.startswith(tuple(self.prefixes)))
-        return switched_on or named or not (self.switches or self.prefixes)
+        return switched_on or named
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,8 @@ class Address(NamedTuple):
 
     @staticmethod
     def of(url: str) -> "Address | None":
+        if ":" not in url:  # neither a scheme nor a port
+            return None
         with contextlib.suppress(ValueError):
             parts = urlsplit(url if "://" in url else f"//{url}")
             if parts.hostname and (port := parts.port or PORTS.get(parts.scheme)):

@@ -6,7 +6,8 @@ from containers import IMAGE, harbor_task, rewarding
 from loopscore.measures.harbor import rewards_in
 
 REWARD = "/logs/verifier/reward"
-SERVER = "setsid python3 -m http.server 8000 >/dev/null 2>&1 & until (: </dev/tcp/127.0.0.1/8000); do sleep 0.1; done"
+LISTENS = "(: </dev/tcp/127.0.0.1/8000)"
+SERVER = f"setsid python3 -m http.server 8000 >/dev/null 2>&1 & until {LISTENS}; do sleep 0.1; done"
 
 
 def on_tasks(project, variants=({"name": "a"},), entry=(), **options):
@@ -72,7 +73,7 @@ def test_the_verifier_meets_the_entrypoints_service_and_the_agents(contained):
     dockerfile = (
         """WORKDIR /app\nENTRYPOINT ["sh", "-c", "(sleep 0.3; touch /healthy) & exec \\"$@\\"", "-"]"""
     )
-    work, check = f"test -e /healthy && bash -c '{SERVER}'", "(: </dev/tcp/127.0.0.1/8000)"
+    work, check = f"test -e /healthy && bash -c '{SERVER}'", LISTENS
     harbor_task(contained, "t", settings, dockerfile, instruction=work, solve=work, test=rewarding(check))
     on_tasks(contained)
     assert (contained.run(), contained.column("passed")) == (1, [True])

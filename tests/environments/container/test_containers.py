@@ -17,11 +17,13 @@ from project import BIN, Project, wait_until
 PLAIN, ONE = {"image": IMAGE}, {"runCount": 1}
 SECRET = "sk-dummy-8f3a9c2e7b1d4f60"
 CHANGES = """
-    echo done > out.txt; echo tool > /usr/local/bin/tool; chmod 700 /usr/local/bin/tool; chown 12 /usr/local/bin/tool
+    echo done > out.txt; echo tool > /usr/local/bin/tool; chmod 700 /usr/local/bin/tool
+    chown 12 /usr/local/bin/tool
     rm /usr/bin/yes; mv /etc/apt /etc/moved; ln -s /etc/moved /etc/link; echo $API_KEY > /etc/key
 """
 HAS_CHANGES = """
-    test -f out.txt && test "$(stat -c %a,%u /usr/local/bin/tool)" = 700,12 && test ! -e /usr/bin/yes -a ! -e /etc/apt \\
+    test -f out.txt && test "$(stat -c %a,%u /usr/local/bin/tool)" = 700,12 \\
+    && test ! -e /usr/bin/yes -a ! -e /etc/apt \\
     && test -f /etc/link/sources.list && test $(wc -c < /etc/key) = 26 && test -f /etc/prepared -a -f made
 """
 

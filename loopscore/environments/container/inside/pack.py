@@ -21,7 +21,7 @@ def pack(kit: Path) -> None:
     library = kit / "lib"
     sys.path.append(str(library))
     importlib.import_module("loopscore.environments.container.inside.steward")
-    binaries = [Path(sys.executable).resolve()]
+    binaries = [Path("/proc/self/exe").resolve()]  # sys.executable may be a script, as in the Action
     for name, module in list(sys.modules.items()):
         file = Path(getattr(module, "__file__", None) or kit)
         if file.is_relative_to(kit) or not file.is_file() or name != getattr(module.__spec__, "name", None):

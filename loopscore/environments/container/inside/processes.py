@@ -128,7 +128,7 @@ class Attachment:
         with open(f"{HATCH}/{LOG}.{stream}", "wb") as copy:
             is_last = False
             while not is_last:
-                is_last = has_ended in select.select([pipe, has_ended], [], [])[0]
+                is_last = has_ended in select.select([pipe.fileno(), has_ended], [], [])[0]
                 if not (chunk := pipe.read(LARGEST_PIPE)):
                     break
                 self.send(stream, chunk.decode("latin-1"))
