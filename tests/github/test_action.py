@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import stand_in_actions
 import yaml
+from containers import IMAGE, SETTINGS, use_containers
 from github_server import GIT_HEADER, TOKEN, artifacts
 from jobs import NO_SANDBOX
 from workflows import ACTION, ROOT, TOOLS, Hosted, Runner
@@ -90,6 +91,9 @@ def test_it_installs_with_a_python_that_cannot_find_its_library_as_in_a_containe
     assert b"RUNNER_TEMP is not set" in step.stdout
     again = "import subprocess, sys; subprocess.run([sys.executable, '-ISc', ''], env={}, check=True)"
     subprocess.run([start, "-c", again], env=env, check=True)  # as the sandbox does
+    pack = "from loopscore.environments.container.kit import stewards_kit; print(stewards_kit(), end='')"
+    kit = Path(subprocess.check_output([start, "-Ic", pack], env=env | {"HOME": tmp_path}, text=True))
+    subprocess.run([kit / "loader", "--library-path", kit / "lib", kit / "python", "-c", ""], check=True)
 
 
 def test_a_pull_request_pays_only_for_what_it_changed_from_first_push_to_merge(hosted):
@@ -281,3 +285,19 @@ def test_three_shards_report_as_one_job_and_a_second_attempt_redoes_only_errors(
     assert hosted.act(fails=True) == 1
     assert "12 runs scored (11 reused). Spent: $0.25 now; $3.00 in all." in hosted.comment
     assert as_one_job(code=3) == "worse"
+
+
+def test_a_benchmark_in_a_container_needs_no_bubblewrap_and_is_paid_for_once(hosted):
+    use_containers(hosted)
+    environment = {"image": IMAGE, "workdir": "/in/the/image"}
+    hosted.benchmark(f"cd /in/the/image && {{ {GOOD}; }}", options={"runCount": 1}, environment=environment)
+    hosted.write("bin/bwrap", "#!/bin/sh\nexit 1").chmod(0o755)
+    hosted.workflow(env=SETTINGS | {"PATH": f"{hosted.folder}/bin:{hosted.env['PATH']}"})
+    hosted.push_main()
+    assert hosted.act() == 1
+    assert "cannot be confined" not in hosted.output
+    (run,) = json.loads(uploaded_reports(hosted).read("b/summary.json"))["runs"]
+    assert run["passed"]
+    hosted.push()
+    assert hosted.act() == 0
+    assert "### b: unchanged" in hosted.comment
