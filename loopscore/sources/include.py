@@ -100,20 +100,23 @@ def _layer(layer: Layer) -> dict[str, Any]:
 
 
 def _rebased(data: Any, keys: tuple[str, ...] = ("", ""), *, old: Path, new: Path) -> Any:
-    """With the paths that started at the folder `old` starting at `new`. `keys` are the two above `data`."""
+    """With the paths that started at the folder `old` starting at `new`. `keys` lead to `data`."""
     if isinstance(data, dict):
-        return {key: _rebased(value, (keys[-1], key), old=old, new=new) for key, value in data.items()}
+        return {key: _rebased(value, (*keys, key), old=old, new=new) for key, value in data.items()}
     if isinstance(data, list):
         return [_rebased(value, keys, old=old, new=new) for value in data]
-    if not isinstance(data, str) or old == new or keys[0] == "files" or keys[1] in ("query", "followUps"):
+    *above, section, key = keys
+    is_prose = section == "files" or key in ("query", "followUps")
+    if not isinstance(data, str) or old == new or is_prose:
         return data
     steps = os.path.relpath(old, new)
     if FOLDER in data:
         if shlex.quote(steps) != steps:
             raise BadInput(f'{FOLDER} cannot stand for "{steps}" in a command; give the folder a plain name')
         return data.replace(FOLDER, f"{FOLDER}/{steps}")
-    is_path = keys[0] == "copy" or keys == ("repo", "path") or keys[1] in PATH_KEYS
-    is_program = keys[1] in ("cmd", "args") and os.path.isfile(old / data)
-    if (is_path or is_program) and not (data.startswith(("~", "${")) or URL.match(data)):
+    is_path = section == "copy" or (section, key) == ("repo", "path") or key in PATH_KEYS
+    starts_a_program = key in ("cmd", "args") or (key == "command" and "mcpServers" in above)
+    is_local = not (data.startswith(("~", "${")) or URL.match(data))
+    if is_local and (is_path or (starts_a_program and os.path.isfile(old / data))):
         return os.path.normpath(os.path.join(steps, data))
     return data
