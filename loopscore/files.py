@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote, unquote
 
@@ -12,12 +12,21 @@ from loopscore.errors import RunError
 
 
 def run_tool(
-    tool: str, *arguments: str | Path, cwd: Path | None = None, env: Mapping[str, str] | None = None
+    tool: str,
+    *arguments: str | Path,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    holding: Sequence[int] = (),
 ) -> "subprocess.CompletedProcess[bytes]":
     """In a session of its own, so that Ctrl-C cannot leave half a result that would then be stored."""
     bare = {"PATH": os.environ.get("PATH", os.defpath), **(env or {})}
     return subprocess.run(
-        [tool, *arguments], cwd=cwd, env=bare, stderr=subprocess.PIPE, start_new_session=True
+        [tool, *arguments],
+        cwd=cwd,
+        env=bare,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        pass_fds=holding,
     )
 
 
@@ -63,11 +72,11 @@ def remove(path: Path) -> None:
         remove_tree(path)
 
 
-def remove_tree(folder: Path) -> None:
-    """Also one that is read-only or very deep. Unlike threads, these delete side by side."""
-    if run_tool("rm", "-rf", folder).returncode:
-        run_tool("chmod", "-R", "u+rwx", folder)
-        run_tool("rm", "-rf", folder)
+def remove_tree(folder: Path, holding: Sequence[int] = ()) -> None:
+    """Also one that is read-only or very deep. `rm` outlives a kill, so it is `holding` the folder's lock."""
+    if run_tool("rm", "-rf", folder, holding=holding).returncode:
+        run_tool("chmod", "-R", "u+rwx", folder, holding=holding)
+        run_tool("rm", "-rf", folder, holding=holding)
 
 
 def make_room(workspace: Path, relative: str) -> Path:

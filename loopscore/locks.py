@@ -6,11 +6,15 @@ from contextlib import ExitStack
 from pathlib import Path
 
 
-def lock_folder(folder: Path, *, wait: bool = True) -> ExitStack | None:
+class Lock(ExitStack):
+    descriptor: int  # a process that inherits it holds the lock too
+
+
+def lock_folder(folder: Path, *, wait: bool = True) -> Lock | None:
     """Create and hold a folder until the result is closed. Without `wait`, None if another holds it."""
     while True:
         os.makedirs(folder, exist_ok=True)
-        with ExitStack() as held:
+        with Lock() as held:
             try:
                 descriptor = os.open(folder, os.O_RDONLY)
             except FileNotFoundError:
@@ -22,10 +26,12 @@ def lock_folder(folder: Path, *, wait: bool = True) -> ExitStack | None:
                 return None
             # Whoever held it before may have deleted it.
             if os.path.isdir(folder) and os.fstat(descriptor).st_nlink:
-                return held.pop_all()
+                lock = held.pop_all()
+                lock.descriptor = descriptor
+                return lock
 
 
-def hold_folder(folder: Path) -> ExitStack:
+def hold_folder(folder: Path) -> Lock:
     held = lock_folder(folder)
     assert held
     return held

@@ -21,10 +21,7 @@ class Parked(NamedTuple):
 
     def close(self) -> None:
         self.workspace.close()
-        if len(self.image.tree.everything) + len(self.image.outside.everything) > MANY:
-            self.place.discard()
-        else:
-            self.place.close()
+        self.place.close(wait=len(self.image.tree.everything) + len(self.image.outside.everything) <= MANY)
 
 
 class IdleWorkspaces(contextlib.AbstractContextManager["IdleWorkspaces"]):

@@ -16,8 +16,7 @@ from loopscore.text import digest
 
 KEPT = "state"
 KEEP_SECONDS = 30 * 24 * 3600
-TRASH = ".trash"
-DELETING = '(rm -rf "$1" || { chmod -R u+rwx "$1"; rm -rf "$1"; }) >/dev/null 2>&1 &'
+DELETING_IN_THE_BACKGROUND = 'cd /; (rm -rf "$1" || { chmod -R u+rwx "$1"; rm -rf "$1"; }) >/dev/null 2>&1 &'
 
 _open: dict[Path, "Scratch"] = {}
 
@@ -72,17 +71,18 @@ class Scratch:
         for name in os.listdir(self.folder):
             remove(self.folder / name)
 
-    def close(self) -> None:
+    def close(self, *, wait: bool = True) -> None:
+        """Without `wait`, a process that may outlast this one deletes it."""
         with self._held:
             _open.pop(self.folder, None)
             self.closing.close()
-            if not _kept(self.folder):
-                remove_tree(self.folder)
-
-    def discard(self) -> None:
-        """Close it, and leave the deleting to a process that nobody waits for."""
-        _delete_meanwhile(self.folder.rename(self.folder.with_suffix(TRASH)))
-        self.close()
+            if _kept(self.folder):
+                return
+            lock = [self._held.descriptor]
+            if wait:
+                remove_tree(self.folder, lock)
+            else:
+                run_tool("sh", "-c", DELETING_IN_THE_BACKGROUND, "sh", self.folder, holding=lock)
 
 
 @contextlib.contextmanager
@@ -95,16 +95,10 @@ def scratch(name: str | None = None) -> Iterator[Scratch]:
 def sweep() -> None:
     """Delete what killed invocations left behind."""
     for folder in scratch_root().iterdir():
-        if folder.suffix == TRASH:
-            _delete_meanwhile(folder)
-        elif folder.is_dir() and (held := lock_folder(folder, wait=False)):
+        if folder.is_dir() and (held := lock_folder(folder, wait=False)):
             with held:
                 if not _kept(folder):
-                    remove_tree(folder)
-
-
-def _delete_meanwhile(folder: Path) -> None:
-    run_tool("/bin/sh", "-c", DELETING, "sh", folder, cwd=Path("/"))
+                    remove_tree(folder, [held.descriptor])
 
 
 def _kept(folder: Path) -> bool:
