@@ -54,7 +54,7 @@ def _lines(found: Preview, against: str | None) -> Iterator[str]:
         time = _about(found.seconds, lambda total: _duration(total / found.jobs))
         yield f"Cost: {cost}. Agents' time, {found.jobs} at once: {time}."
         if found.dollars.total is None and not found.reused:
-            yield "`run --runs 1` gives a first figure, and its runs are reused."
+            yield "`run --runs 1 --max-cost DOLLARS` gives a first figure, and its runs are reused."
     elif found.to_score:
         yield "Cost: nothing; no agent or judge starts."
     if found.stop_early and found.to_run:
