@@ -41,6 +41,10 @@ def check_workspace(case: Case, folder: Path) -> None:
 def _lost(case: Case) -> str | None:
     settings, adapter = case.agent.settings, adapter_for(case.agent.settings)
     for place, source in case.agent.context.copies.items():
+        text = PurePosixPath("SKILL.md" if _is_skill(case, place) else "")
+        if (text.name or place == adapter.instructions) and b"\0" in (_read(source, text) or b""):
+            written = f"{PurePosixPath(place).name}/{text}" if text.name else settings.instructions
+            return f'"{written}" is not UTF-8 text, so {settings.type} would not read it; save it as UTF-8'
         if not (isinstance(source, LocalSource) and _is_skill(case, place)):
             continue
         name = PurePosixPath(place).name
