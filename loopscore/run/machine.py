@@ -37,8 +37,8 @@ from loopscore.text import digest, fingerprint, map_text, texts_in
 R = TypeVar("R", bound=Record)
 WAYS_ON = (
     "Install bubblewrap (Linux; on Ubuntu 24.04 also set the sysctl "
-    "kernel.apparmor_restrict_unprivileged_userns to 0), use a container (the key environment), or choose --sandbox off, "
-    "which leaves your files in the agents' reach."
+    "kernel.apparmor_restrict_unprivileged_userns to 0), use a container (the key environment), "
+    "or choose --sandbox off, which leaves your files in the agents' reach."
 )
 
 

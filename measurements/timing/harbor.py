@@ -1,7 +1,7 @@
 """Trivial Harbor tasks on podman, through loopscore and through Harbor.
 
-Both take their defaults, 4 tasks at once, on an image that is there already. Harbor runs each task's solution.
-loopscore runs that too, to check the verifier, and then an agent that does the same.
+Both take their defaults, 4 tasks at once, on an image that is there already. Harbor runs each task's
+solution. loopscore runs that too, to check the verifier, and then an agent that does the same.
 """
 
 import json
@@ -70,7 +70,9 @@ def report(installs: Mapping[str, Install], repeats: int) -> None:
     seconds("loopscore", installs["loopscore"], 1)  # builds the image
     lines = []
     for size in SIZES:
-        rounds = [{name: seconds(name, each, size) for name, each in installs.items()} for _ in range(repeats)]
+        rounds = [
+            {name: seconds(name, each, size) for name, each in installs.items()} for _ in range(repeats)
+        ]
         row = {name: median(each[name] for each in rounds) for name in installs}
         ratio = f"{row['loopscore'] / row['Harbor']:.2f}" if "Harbor" in row else terminal.NOT_APPLICABLE
         lines.append([f"Harbor tasks: {size}", *map(terminal.seconds, row.values()), ratio])

@@ -8,6 +8,7 @@ import subprocess
 import time
 
 import pytest
+from containers import harbor_task, rewarding
 from project import BIN, wait_until
 
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap hides the project from workers")
@@ -163,3 +164,13 @@ def test_the_cap_stops_a_run_on_a_worker(project, cluster):
     project.run("--cluster", cluster[0], code=1)
     assert project.column("status") == ["pending"]
     assert 2 < project.summary["spentNow"]["agents"]["dollars"] < 10
+
+
+def test_a_worker_runs_a_harbor_task_and_verifies_it_while_the_agents_programs_run(contained, cluster):
+    work, dockerfile = "setsid sleep 999 >/dev/null & cp /given mine", "WORKDIR /app\nCOPY given /"
+    check = rewarding("grep sleep /proc/[0-9]*/comm && grep here mine")
+    files = {"environment/given": "here", "instruction": work, "solve": work, "test": check}
+    harbor_task(contained, dockerfile=dockerfile, **files)
+    contained.benchmark(None, None, {"runCount": 1}, tasks=[{"harbor": "tasks"}])
+    assert (contained.run("--cluster", cluster[0]), contained.column("passed")) == (1, [True])
+    assert contained.run() == 0

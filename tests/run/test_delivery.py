@@ -181,3 +181,11 @@ def test_the_report_names_what_served_what_failed_and_every_skill_opened():
         "old asked for gemini-3.5-flash, and was served by gemini-3.8-flash.",
         "new: 3 of 3 calls to its server index failed.",
     ]
+
+
+@pytest.mark.parametrize("key", ["instructions", "skills"])
+def test_text_that_was_saved_as_utf_16_is_refused(project, key):
+    project.write("tidy/SKILL.md", "").write_text(SKILL, "utf-16")
+    agent = {"type": "claude", key: "tidy" if key == "skills" else "tidy/SKILL.md"}
+    project.write("b.bench.yaml", json.dumps({"variants": [{"name": "a", "query": "Go.", "agent": agent}]}))
+    assert '"tidy/SKILL.md" is not UTF-8 text' in project.cli("plan", "b", code=2)

@@ -56,6 +56,38 @@ def test_what_an_agent_changed_anywhere_is_there_for_each_check_and_for_a_rescor
     assert kept() == 0
 
 
+RANDOM_WORK = """
+import os, random, shutil, sys
+chance = random.Random(sys.argv[1])
+for step in range(150):
+    folder, folders, files = chance.choice(list(os.walk("/usr/share/perl5" if step % 2 else "/etc/apt")))
+    path, new = os.path.join(folder, chance.choice([*folders, *files, "absent"])), f"{folder}/new \\n{step}"
+    actions = [os.remove, shutil.rmtree, lambda old: shutil.move(old, new), lambda old: os.link(old, new)]
+    actions += [lambda old: os.symlink(old, new), lambda _: os.mkdir(new), lambda old: os.chmod(old, 0o711)]
+    actions += [lambda old: print(step, file=open(old, "a")), lambda old: (os.remove(old), os.mkdir(old))]
+    actions += [lambda old: (os.rename(old, new), os.symlink("/tmp", old)), lambda old: os.lchown(old, 7, 7)]
+    try:
+        chance.choice(actions)(path)
+    except OSError:
+        pass
+"""
+LISTING = """(find /etc/apt /usr/share/perl5 -printf '%p %y %m %U %l\\n' -type f -exec md5sum {} + | sort)"""
+
+
+def test_random_changes_to_the_system_reach_a_check_as_they_were_left(contained):
+    query = f"python3 - $REPEAT <<'END'\n{RANDOM_WORK}\nEND\n{LISTING} > left; grep -q new left"
+    contained.benchmark(query, f"{LISTING} | diff - left", {"runCount": 4}, environment=PLAIN)
+    assert (contained.run(), contained.column("passed")) == (4, [True] * 4)
+
+
+def test_a_build_that_takes_too_long_is_ended(contained):
+    contained.write("Dockerfile", f"FROM {IMAGE}\nRUN sleep 987.{os.getpid()}\n")
+    contained.benchmark(environment={"dockerfile": "Dockerfile", "buildTimeout": 3})
+    assert contained.run(code=2) == 0
+    assert "took more than 3 s" in contained.output
+    wait_until(lambda: subprocess.run(["pgrep", "-f", f"sleep 987.{os.getpid()}"]).returncode, 10)
+
+
 def test_a_run_sees_nothing_of_this_machine_or_of_another_run(contained):
     contained.env["DATABASE_URL"] = f"postgres://u:{SECRET}@db/x"
     (contained.root / "home/note").write_text("private")
