@@ -188,4 +188,4 @@ def test_text_that_was_saved_as_utf_16_is_refused(project, key):
     project.write("tidy/SKILL.md", "").write_text(SKILL, "utf-16")
     agent = {"type": "claude", key: "tidy" if key == "skills" else "tidy/SKILL.md"}
     project.write("b.bench.yaml", json.dumps({"variants": [{"name": "a", "query": "Go.", "agent": agent}]}))
-    assert '"tidy/SKILL.md" is not UTF-8 text' in project.cli("plan", "b", code=2)
+    assert '"tidy/SKILL.md" is not UTF-8 text' in project.cli("run", "b", code=2)

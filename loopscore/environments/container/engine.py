@@ -8,21 +8,24 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from loopscore import process
 from loopscore.boundary import say
 from loopscore.environments.scratch import scratch
-from loopscore.errors import RunError
-from loopscore.text import fingerprint, one_line, plain
+from loopscore.errors import Interrupted, RunError
+from loopscore.process import GRACE_SECONDS, POLL_SECONDS, stopping
+from loopscore.text import excerpt, fingerprint, one_line, plain
 
 CHOICE = "LOOPSCORE_ENGINE"
 PULL_SECONDS = 3600
+LAST_WORDS = 2000  # bytes
 USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 PROGRESS = re.compile(r"^(?:\[\d+/\d+\] )?(?:STEP|Step|#\d+ \[(?=[^\]]*\d/))\b.*", re.MULTILINE)
 
@@ -125,27 +128,46 @@ def existing(image: str) -> System:
 
 
 def work(doing: str, arguments: Sequence[str], timeout: float) -> None:
-    """A command that takes long. Its steps are shown as they begin."""
+    """A command that takes long, with its steps shown. It outlasts a kill, since only it can tidy up."""
     tell(f"{doing[0].upper()}{doing[1:]}")
-    with scratch() as place:
-        log, shown = process.Log(place.folder / "engine"), 0
+    line, env = [program(), *arguments], {"BUILDKIT_PROGRESS": "plain", **os.environ}
+    deadline, shown = time.monotonic() + timeout, 0
+    with scratch() as place, (log := place.folder / "log").open("wb") as file:
+        started = subprocess.Popen(
+            line, env=env, stdin=subprocess.DEVNULL, stdout=file, stderr=file, start_new_session=True
+        )
+        while started.returncode is None:
+            if stopping.is_set() or time.monotonic() > deadline:
+                _cancel(started)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                started.wait(POLL_SECONDS)
+            for step in PROGRESS.findall(log.read_text(errors="replace"))[shown:]:
+                tell(f"  {doing.split()[-1]}: {one_line(step, 80)}")
+                shown += 1
+        said = excerpt(log, LAST_WORDS).decode(errors="replace").strip()
+    if stopping.is_set():
+        raise Interrupted
+    if started.returncode and time.monotonic() > deadline:
+        raise RunError(f"{doing} took more than {timeout:g} s\n{said}")
+    if started.returncode:
+        raise RunError(f"{doing} failed: {one_line(''.join(said.splitlines()[-1:]), 300)}\n{said}")
 
-        def show_progress() -> bool:
-            nonlocal shown
-            with contextlib.suppress(FileNotFoundError):
-                steps = PROGRESS.findall(log.tail(10_000_000))
-                for step in steps[shown:]:
-                    tell(f"  {doing.split()[-1]}: {one_line(step, 80)}")
-                shown = len(steps)
-            return False
 
-        line = [program(), *arguments]
-        env = {"BUILDKIT_PROGRESS": "plain", **os.environ}
-        ended = process.run(line, log, cwd=place.folder, env=env, timeout=timeout, give_up=show_progress)
-        if ended.code != 0:
-            how = f"took more than {timeout:g} s" if ended.timed_out else "failed"
-            last_words = log.tail(1000).rpartition("\n")[2]
-            raise RunError(f"{doing} {how}: {last_words}\n{log.tail()}")
+def _cancel(started: "subprocess.Popen[bytes]") -> None:
+    """Ending podman would leave a build's step running. Ending the step makes podman tidy up and exit."""
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        for pid in list(_in_containers(str(started.pid))):
+            os.kill(pid, signal.SIGKILL)
+        started.wait(GRACE_SECONDS)
+    started.terminate()
+
+
+def _in_containers(pid: str) -> Iterator[int]:
+    """The first process of each container that a process has started."""
+    for children in Path("/proc", pid).glob("task/*/children"):
+        for child in children.read_text().split():
+            is_contained = os.readlink(f"/proc/{child}/ns/pid") != os.readlink("/proc/self/ns/pid")
+            yield from [int(child)] if is_contained else _in_containers(child)
 
 
 def tell(line: str) -> None:

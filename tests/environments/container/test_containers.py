@@ -85,7 +85,10 @@ def test_a_build_that_takes_too_long_is_ended(contained):
     contained.benchmark(environment={"dockerfile": "Dockerfile", "buildTimeout": 3})
     assert contained.run(code=2) == 0
     assert "took more than 3 s" in contained.output
-    wait_until(lambda: subprocess.run(["pgrep", "-f", f"sleep 987.{os.getpid()}"]).returncode, 10)
+    wait_until(
+        lambda: subprocess.run(["pgrep", "-f", f"sleep 987.{os.getpid()}"], capture_output=True).returncode,
+        10,
+    )
 
 
 def test_a_run_sees_nothing_of_this_machine_or_of_another_run(contained):
