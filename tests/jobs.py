@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ from loopscore.environments.visibility import Visibility
 from loopscore.environments.workspace import Workspace
 from loopscore.spec.models import Agent
 
+NETWORK = os.environ.get("TEST_NETWORK", "open")  # "closed" runs the tests of the CLIs under that
 NO_SANDBOX = Bubblewrap(type="bubblewrap").unavailable()
 needs_sandbox = pytest.mark.skipif(bool(NO_SANDBOX) and not os.environ.get("CI"), reason=str(NO_SANDBOX))
 
@@ -73,6 +75,7 @@ def make_job(root, agent, *prompts, files=(), timeout=90, confined=True, git=Tru
     env = environment(home)
     seal = Seal(readable=(CLIS.parent, root) if shows_root else (CLIS.parent,))
     access = Visibility(Perimeter(), seal, env).of_check([])
+    access = replace(access, network=NETWORK)
     scratch = Path(tempfile.mkdtemp(dir=root.parent))
     return Job(
         Agent.model_validate(agent), prompts or ["Do the work."], opened, scratch, env, timeout, access

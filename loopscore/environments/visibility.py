@@ -75,7 +75,7 @@ class Visibility:
     """What agents see, and checks, which may see each other's files."""
 
     def __init__(
-        self, perimeter: Perimeter, seal: Seal, env: Mapping[str, str], has_own_system: bool
+        self, perimeter: Perimeter, seal: Seal, env: Mapping[str, str], has_own_system: bool = False
     ) -> None:
         self._env, repositories = env, perimeter.repositories
         copies = (path for repository in repositories for path in repository.copies())

@@ -54,7 +54,7 @@ def _build_files(written: str, resolver: Resolver, place: Place) -> Overlay:
     file = file / systems.DOCKERFILE if file.is_dir() else file
     resolver.source(written if file == resolver.locate(written) else str(file), place)
     try:
-        text = file.read_text("utf-8-sig")
+        text = file.read_text("utf-8-sig").rstrip() + "\n"
     except UnicodeDecodeError as error:
         raise resolver.error(written, f"{file}: {error.reason}; save it as UTF-8 text", place) from None
     folder, patterns = file.parent, [*dockerfile.copied(text), IGNORED]
