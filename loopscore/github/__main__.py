@@ -50,20 +50,7 @@ def prepare() -> None:
     )
 
 
-def restore() -> None:
-    Stores(ActionJob.load()).restore(Api(workflow.variable("GH_TOKEN")))
-
-
-def run() -> int:
-    return running.run(ActionJob.load())
-
-
-def pack() -> None:
-    Stores(ActionJob.load()).pack()
-
-
-def publish() -> int:
-    job = ActionJob.load()
+def publish(job: ActionJob) -> int:
     summaries = {name: _summary_in(job.reports / name) for name in map(name_of, job.files)}
     verdicts = [summary.verdict if summary else "withheld" for summary in summaries.values()]
     costs = [running.cost(summary) if summary else None for summary in summaries.values()]
@@ -83,13 +70,18 @@ def _summary_in(folder: Path) -> Summary | None:
     return read_summary(folder / SUMMARY) if (folder / SUMMARY).exists() else None
 
 
+STEPS: dict[str, Callable[[], int | None]] = {
+    "prepare": prepare,
+    "restore": lambda: Stores(ActionJob.load()).restore(Api(workflow.variable("GH_TOKEN"))),
+    "run": lambda: running.run(ActionJob.load()),
+    "pack": lambda: Stores(ActionJob.load()).pack(),
+    "publish": lambda: publish(ActionJob.load()),
+}
+
 if __name__ == "__main__":
     # The path that install.sh gave this Python would lead an agent's own Python to the wrong library.
     if (libraries := os.environ.pop("LOOPSCORE_LIBRARY_PATH", None)) is not None:
         del os.environ["LD_LIBRARY_PATH"]
         if libraries:
             os.environ["LD_LIBRARY_PATH"] = libraries
-    steps: dict[str, Callable[[], int | None]] = {
-        step.__name__: step for step in (prepare, restore, run, pack, publish)
-    }
-    sys.exit(guarded(steps[sys.argv[1]], partial(workflow.annotate, "error")))
+    sys.exit(guarded(STEPS[sys.argv[1]], partial(workflow.annotate, "error")))

@@ -10,7 +10,7 @@ from loopscore.errors import BadInput
 from loopscore.github import workflow
 from loopscore.github.api import TRIES, Api, ApiError, Forbidden, Unavailable
 from loopscore.results.models import Summary, read_summary
-from loopscore.store import SUMMARY, Store
+from loopscore.store import SUMMARY
 from loopscore.text import digest
 from loopscore.views import outline, tables
 from loopscore.views.templating import render
@@ -22,14 +22,11 @@ MOST_ROWS = (1000, 300, 100, 30, 10, 3, 1, 0)
 def comment(files: Sequence[Path]) -> int:
     """`loopscore comment`."""
     summaries: dict[str, Summary] = {}
-    for summary in (read_summary(_summary_of(file)) for file in files):
+    for file in files:
+        summary = read_summary(file if file.name == SUMMARY else load(file).results / SUMMARY)
         if summaries.setdefault(summary.benchmark, summary) != summary:
             raise BadInput(f'two benchmarks are named "{summary.benchmark}", and would share one comment')
     return post(summarize_job(summaries))
-
-
-def _summary_of(file: Path) -> Path:
-    return file if file.name == SUMMARY else Store(load(file).results).report(SUMMARY)
 
 
 def summarize_job(summaries: Mapping[str, Summary | None], report_url: str | None = None) -> list[str]:

@@ -112,11 +112,6 @@ class ActionJob(BaseModel):
         return digest(f"{workflow.working_directory()}\n{self.inputs.benchmarks}")[:8]
 
     @property
-    def invocation(self) -> str:
-        """Shards and the job that merges them count as one invocation."""
-        return f"{self.subject}.{self.attempt}"
-
-    @property
     def archives(self) -> Path:
         return self.folder / "archives"
 

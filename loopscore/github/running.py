@@ -81,7 +81,7 @@ def _run_one(job: ActionJob, benchmark: Benchmark, cap: float | None) -> Summary
         "sandbox": inputs.sandbox,
     }
     if inputs.shard:
-        options["invocation"] = job.invocation
+        options["invocation"] = f"{job.subject}.{job.attempt}"  # shards and their merge count as one
     if inputs.part and (of_file := benchmark.file.options.max_cost) is not None:
         cap = min(of_file / inputs.part[1], math.inf if cap is None else cap)
     try:

@@ -62,7 +62,8 @@ def callees(code: Codebase, function: Definition) -> Answer:
 def blast_radius(code: Codebase, function: Definition) -> Answer:
     reached, latest = {function}, {function}
     for _ in range(HOPS):
-        latest = {caller for callee in sorted(latest, key=_place) for caller in _callers(code, callee)}
+        in_order = sorted(latest, key=lambda each: (each.path, each.at))
+        latest = {caller for callee in in_order for caller in _callers(code, callee)}
         require(function not in latest and latest - reached)
         reached |= latest
     return _named(reached - {function})
@@ -194,10 +195,6 @@ def deletion_impact(code: Codebase, source: Source) -> Answer:
 
 def _beside(code: Codebase, source: Source) -> Callable[[Source], bool]:
     return lambda user: user is not source and code.counts(user)
-
-
-def _place(definition: Definition) -> tuple[str, int]:
-    return definition.path, definition.at
 
 
 def _owner(code: Codebase, mention: Mention) -> Definition:

@@ -63,7 +63,8 @@ class LanguageServer:
         if source not in self._opened:
             self._opened.add(source)
             text = source.content.decode(errors="replace")
-            opened = document | {"languageId": source.language_id, "version": 1, "text": text}
+            language = source.language.ids.get(Path(source.path).suffix, source.language.name)
+            opened = document | {"languageId": language, "version": 1, "text": text}
             self._send(method="textDocument/didOpen", params={"textDocument": opened})
         line, character = source.position(at)
         asked = {"textDocument": document, "position": {"line": line, "character": character}}

@@ -144,10 +144,6 @@ class Source:
     def words(self) -> set[str]:
         return set(WORD.findall(self.content.decode("latin-1")))
 
-    @property
-    def language_id(self) -> str:
-        return self.language.ids.get(splitext(self.path)[1], self.language.name)
-
     @functools.cached_property
     def _line_starts(self) -> list[int]:
         return [0, *(end.end() for end in re.finditer(rb"\r\n?|\n", self.content))]
