@@ -13,6 +13,9 @@ Bounds = tuple[float, float]
 POWER = NormalDist().inv_cdf(0.8)  # "would find" means four times in five
 UNEQUAL = 1.25  # one side has this many times the other's runs
 FAR = 1e4  # an interval that reaches this many times the difference has no end
+# A few runs move a score in steps, which a normal curve lacks. The usual correction is half a step;
+# with skewed scores or several looks, counting every outcome shows that it takes this much.
+STEP_CORRECTION = 0.75
 
 
 def z_score(level: float) -> float:
@@ -230,10 +233,27 @@ class Sample:
         error = self._reach(-margin, 1, 1)
         return (self.difference + margin) / error if error else inf
 
+    def _correction_at(self, run_count: int) -> float:
+        """A share of the most that one run can move a score's difference."""
+        cells = zip(self.sizes, self.bounds, self.shares, strict=True)
+        steps = (share * (high - low) / max(min(sizes), run_count) for sizes, (low, high), share in cells)
+        return STEP_CORRECTION * max(steps)
+
+    def clears(self, margin: float, level: float) -> bool:
+        """Whether a score's loss of more than the margin is ruled out."""
+        z, lowered = z_score(level), self.difference - self._correction_at(0)
+        return margin >= self.span or lowered + margin > self._reach(-margin, z, z)
+
+    def _highest(self, estimate: float, level: float) -> float:
+        z, raised = z_score(level), estimate + self._correction_at(0)
+        return edge(lambda d: d - raised <= self._reach(d, z, z), raised, self.span)
+
     def floor(self, level: float) -> float:
-        """The lower end of a score's interval, by the normal curve alone."""
-        z, estimate = z_score(level), self.difference
-        return edge(lambda d: estimate - d <= self._reach(d, z, z), estimate, -self.span)
+        """The lowest difference in a score that is not ruled out, one-sided."""
+        return -self._highest(-self.difference, level)
+
+    def ceiling(self, level: float) -> float:
+        return self._highest(self.difference, level)
 
     def detectable(self, level: float, run_count: int = 0) -> float | None:
         """The smallest difference that these runs would find, made up to a runCount; None if none."""
@@ -251,4 +271,4 @@ class Sample:
     def would_clear(self, margin: float, level: float, run_count: int) -> bool:
         """Whether this runCount would rule out a loss of the margin, were the observed difference true."""
         error = sqrt(self._variance_at(run_count) + margin * self._unseen_at(run_count))
-        return self.difference + margin > (z_score(level) + POWER) * error
+        return self.difference - self._correction_at(run_count) + margin > (z_score(level) + POWER) * error

@@ -122,7 +122,12 @@ class Trial:
 
     @cached_property
     def interval(self) -> Bounds:
-        return self.sample.interval(self.strictest, self.level, self.differs)
+        low, high = self.sample.interval(self.strictest, self.level, self.differs)
+        if not self.margin:
+            return low, high
+        # Ends that are held against a margin need the correction for few runs. It may not bring 0 back in.
+        floor, ceiling = self.floor, self.sample.ceiling(self.one_sided)
+        return low if low > 0 else min(low, floor), high if high < 0 else max(high, ceiling)
 
     @property
     def relative_interval(self) -> Bounds:
@@ -148,7 +153,7 @@ class Trial:
         if not (sample := self.sides.sample):
             return "inconclusive"
         margin = self.margin or 0
-        is_no_worse = margin and sample.z_above(margin) > z_score(self.one_sided)
+        is_no_worse = margin and sample.clears(margin, self.one_sided)
         if is_no_worse and -margin < self.interval[0] and self.interval[1] < margin:
             return "equivalent"
         if self.differs:

@@ -42,7 +42,7 @@ def test_a_decided_variant_stops_while_a_close_one_goes_on():
 def test_a_tie_is_given_up_unless_no_worse_is_in_reach():
     summary, made = played(lambda *_: 1)
     assert (summary.verdict, made["b", 0]) == ("inconclusive", 10)
-    assert played(lambda *_: 1, margin=0.2)[0].verdict == "noWorse"
+    assert played(lambda *_: 1, margin=0.2)[0].verdict == "equivalent"
 
 
 def test_no_worse_does_not_stop_a_variant_that_is_heading_for_better():

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from itertools import product
 from random import Random
 
 import pytest
@@ -253,6 +254,33 @@ def test_no_worse_is_a_loss_beyond_the_margin_ruled_out(passes, margin, verdict)
     assert summary.verdict == verdict
     assert gate_fails(summary, "unproven") == (verdict == "inconclusive")
     assert not margin or (summary.comparisons[0].floor > -margin) == (verdict != "inconclusive")
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "margin"),
+    [(1, 1, 0.5), (3, 3, 0.1), (3, 3, 0.95), (5, 5, 0.5), (6, 6, 0.1), (3, 9, 0.8)],
+)
+def test_few_runs_keep_the_promise_at_the_margin_over_every_outcome(ours, theirs, margin):
+    verdicts = {}
+    for x, y in product(range(ours + 1), range(theirs + 1)):
+        baseline, variant = runs("a", [1] * y + [0] * (theirs - y)), runs("b", [1] * x + [0] * (ours - x))
+        overall = found(baseline + variant, margin=margin)
+        verdicts[x, y] = overall.verdict
+        assert overall.verdict != "inconclusive" or max(overall.low, overall.floor) <= -margin
+
+    def chance(among, our_rate, their_rate):
+        xs, ys = stats.binom.pmf(range(10), ours, our_rate), stats.binom.pmf(range(10), theirs, their_rate)
+        return sum(xs[x] * ys[y] for (x, y), verdict in verdicts.items() if verdict in among)
+
+    for rate in ((1 - margin) * n / 10 for n in range(11)):
+        assert chance(("noWorse", "equivalent", "better"), rate, rate + margin) <= 0.05
+        assert chance(("equivalent",), rate + margin, rate) <= 0.05
+
+
+@pytest.mark.parametrize(("passes", "verdict"), [(2, "inconclusive"), (3, "noWorse")])
+def test_against_three_failures_only_three_passes_are_no_worse(passes, verdict):
+    variant = runs("b", [1] * passes + [0] * (3 - passes))
+    assert found(runs("a", [0] * 3) + variant, margin=0.1).verdict == verdict
 
 
 def test_a_gain_on_one_task_in_five_is_not_claimed_for_tasks_like_these():
