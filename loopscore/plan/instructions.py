@@ -76,15 +76,6 @@ def imported_paths(path: str, agent_type: str, read: Callable[[str], str | None]
     return list(texts)[1:]
 
 
-def imported_files(file: Path, agent_type: str, project: Path) -> list[Path]:
-    top = _top_for(file, project)
-
-    def read(path: str) -> str | None:
-        return _text_of(Path(path)) if Path(path).is_relative_to(top) and os.path.isfile(path) else None
-
-    return list(map(Path, imported_paths(str(file), agent_type, read)))
-
-
 def placed_imports(
     files: Mapping[str, Path | None],
     agent_type: str,

@@ -10,7 +10,7 @@ from project import BIN
 from real_clis import agent_block, environment, serving
 
 from loopscore import api
-from loopscore.plan.instructions import imported_files, imported_paths
+from loopscore.plan.instructions import imported_paths
 
 TEXT = """\
 @plain.md and @./dotted.md, mid-sentence
@@ -55,11 +55,9 @@ def test_each_cli_has_its_own_syntax(cli):
 
 
 @pytest.mark.parametrize(("cli", "hops"), [("claude", 4), ("gemini", 5), ("copilot", 8)])
-def test_a_chain_is_followed_as_far_as_the_cli_does_and_a_cycle_ends(tmp_path, cli, hops):
-    for n in range(12):
-        (tmp_path / f"{n}.md").write_text(f"@0.md @{n + 1}.md @../above.md")
-    (tmp_path.parent / "above.md").touch()
-    assert imported_files(tmp_path / "0.md", cli, tmp_path) == [tmp_path / f"{n + 1}.md" for n in range(hops)]
+def test_a_chain_is_followed_as_far_as_the_cli_does_and_a_cycle_ends(cli, hops):
+    texts = {f"{n}.md": f"@0.md @{n + 1}.md @absent.md" for n in range(12)}
+    assert imported_paths("0.md", cli, texts.get) == [f"{n + 1}.md" for n in range(hops)]
 
 
 def laid_down(project):
