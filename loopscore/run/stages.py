@@ -12,7 +12,7 @@ from loopscore.agents.faults import DOUBTFUL
 from loopscore.agents.job import AgentError, Job, Outcome
 from loopscore.environments import snapshot
 from loopscore.environments.changes import Tree, changes_between
-from loopscore.environments.container.running import Lost
+from loopscore.environments.container.site import Lost
 from loopscore.environments.scratch import Scratch
 from loopscore.errors import RunError
 from loopscore.files import quoted_paths

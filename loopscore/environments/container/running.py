@@ -7,18 +7,17 @@ import socket
 import subprocess
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from loopscore.environments.container import engine
 from loopscore.environments.container.attach import GONE
 from loopscore.environments.container.engine import Bind
-from loopscore.environments.container.inside import HATCH, KIT
+from loopscore.environments.container.inside import HATCH, KIT, LAYER
 from loopscore.environments.container.inside.tunnel import Tunnel, in_background
 from loopscore.environments.container.kit import stewards_kit
+from loopscore.environments.container.site import Lost, Site
 from loopscore.environments.proxy import Address, Loopback, ip_of
 from loopscore.errors import RunError
-from loopscore.files import remove
 from loopscore.store import unique_name
 
 PYTHON = ("--library-path", f"{KIT}/lib", f"{KIT}/python")  # for the kit's loader
@@ -26,10 +25,6 @@ STEWARD = "loopscore.environments.container.inside.steward"
 CLOSING_SECONDS = 600  # it may have gigabytes to save
 
 _warned: set[str] = set()
-
-
-class Lost(RunError):
-    """A container ended before its time, and its files went with it."""
 
 
 @dataclass(frozen=True)
@@ -48,16 +43,15 @@ class Fittings:
 class Running:
     """The engine removes the container when it ends, which it does when this process ends, if not before."""
 
-    def __init__(self, image: str, fittings: Fittings, flags: Sequence[str], site: Path) -> None:
-        """`site` is a folder of this machine for its own files."""
+    def __init__(self, image: str, fittings: Fittings, flags: Sequence[str], site: Site) -> None:
         self.fittings, self.name = fittings, f"run-{unique_name()}".lower()
         self.on_connection: Callable[[socket.socket, Address | None], None] | None = None
-        self.hatch, self._complaints = site / "hatch", site / "complaints"
-        remove(self.hatch)
-        self.hatch.mkdir(parents=True)
-        (site / "name").write_text(self.name)
+        self._complaints = site.folder / "complaints"
+        site.open_for(self.name)
         self.loopback = Loopback(None if fittings.relays is None else sorted(fittings.relays))
-        binds = [Bind(stewards_kit(), KIT), Bind(self.hatch, HATCH, True), *fittings.binds]
+        binds = [Bind(stewards_kit(), KIT), Bind(site.hatch, HATCH, True), *fittings.binds]
+        binds += [Bind(site.layer, LAYER)] if site.layer.exists() else []
+        self.places = [bind.place for bind in binds]
         line = [engine.program(), "run", "--rm", "--interactive", f"--name={self.name}", "--pull=never"]
         line += ["--log-driver=none", "--no-healthcheck", "--security-opt=label=disable", "--user=0:0"]
         line += [*flags, *self._network_flags(), *_mounts(binds), "--workdir=/"]
@@ -128,12 +122,6 @@ class Running:
         with connection, contextlib.suppress(ValueError, IndexError):
             if serve := self.on_connection:
                 serve(connection, list(self.loopback.targets.values())[int(label)])
-
-
-def await_leftover(site: Path) -> None:
-    """The container of an invocation that was killed may still be saving its changes."""
-    with contextlib.suppress(FileNotFoundError):
-        engine.ask("wait", (site / "name").read_text())
 
 
 def _mounts(binds: Iterable[Bind]) -> list[str]:

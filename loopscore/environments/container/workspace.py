@@ -8,7 +8,6 @@ import functools
 import os
 import re
 import socket
-import stat
 import sys
 import tarfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,10 +20,10 @@ from loopscore.environments.access import Access
 from loopscore.environments.container import archives, attach, engine, fitting, kit, programs, systems
 from loopscore.environments.container.block import ContainerBlock, filled_in
 from loopscore.environments.container.engine import Bind, System
-from loopscore.environments.container.inside import LAYER, LOG, SAVED
 from loopscore.environments.container.inside.tunnel import in_background
 from loopscore.environments.container.programs import Launch
-from loopscore.environments.container.running import Fittings, Lost, Running, await_leftover
+from loopscore.environments.container.running import Fittings, Running
+from loopscore.environments.container.site import Lost, Site
 from loopscore.environments.images import Image
 from loopscore.environments.proxy import Address, Proxy, relayed
 from loopscore.environments.scratch import KEPT
@@ -49,14 +48,13 @@ class Contained(Workspace):
         super().__init__(folder, image)
         self._block = block
         self._running: Running | None = None
-        self._is_saved = True  # whether `_layer` has all that has changed
-        self._fetch: Callable[[], None] | None = None  # writes a stored `_layer`, once that is needed
+        self._fetch: Callable[[], None] | None = None  # writes a stored layer, once that is needed
         self._proxy: Proxy | None = None
         self._is_musl = False
-        self.has_lost_programs = False  # which its agent had left running
-        self._left_running = False
-        if self._site.exists() and self._holds_paid_work:
-            self._recover()
+        self._left_running = False  # whether its agent did that with any program
+        self.has_lost_programs = False  # those, as their container was replaced
+        if self._holds_paid_work:
+            self._site.recover()
 
     @property
     def path(self) -> Path:
@@ -90,9 +88,7 @@ class Contained(Workspace):
         self._stop()
 
     def run(self, argv: Sequence[str], log: Log, **how: Any) -> Exit:
-        self._site.mkdir(exist_ok=True)
-        remove(self._site / "hatch" / f"{LOG}.exit")  # of the command before
-        (self._site / LOG).write_text(str(log.stem))
+        self._site.note_command(log)
         return super().run(argv, log, **how)
 
     def start_for(self, argv: Sequence[str], access: Access, env: Mapping[str, str]) -> None:
@@ -104,11 +100,11 @@ class Contained(Workspace):
     ) -> Iterator[tuple[list[str], Mapping[str, str]]]:
         running, launch, variables = self._ready_for(argv, access, env)
         request = {"argv": launch.argv, "env": variables, "links": launch.links, "user": self._user(access)}
-        self._note_change()
+        self._site.note_change()
         with (
             self._reaching(running, access, env),
             socket.socket(socket.AF_UNIX) as listener,
-            short_name(self._site) as site,
+            short_name(self._site.folder) as site,
         ):
             listener.bind(address := f"{site}/{unique_name()[-6:]}")
             listener.listen()
@@ -134,12 +130,12 @@ class Contained(Workspace):
     ) -> None:
         """Copy a folder's content into the running container. `cleared` first lose all that is new."""
         assert self._running
-        with tarfile.open(archive := self._site / UPLOAD, "w") as tar:
+        with tarfile.open(archive := self._site.folder / UPLOAD, "w") as tar:
             for name in os.listdir(folder):
                 tar.add(folder / name, name, filter=lambda member: member.replace(uid=0, gid=0, deep=False))
-        remove(self._running.hatch / UPLOAD)
-        archive.rename(self._running.hatch / UPLOAD)
-        self._note_change()
+        remove(self._site.hatch / UPLOAD)
+        archive.rename(self._site.hatch / UPLOAD)
+        self._site.note_change()
         self._running.ask("upload", archive=UPLOAD, folder=place, cleared=cleared, removed=removed)
 
     def read(self, path: str) -> str | None:
@@ -161,26 +157,22 @@ class Contained(Workspace):
 
     def save_installs(self, copied_at: int, archive: Path, secrets: Secrets) -> Installs | None:
         self._save()
-        installs = archives.store(self._layer, archive, secrets) if self._layer.exists() else None
+        layer = self._site.layer
+        installs = archives.store(layer, archive, secrets) if layer.exists() else None
         self._left_running = bool(installs and installs.left_running)
         return installs
 
     def restore_installs(self, installs: Installs, archive: Path, secrets: Secrets) -> None:
         self._start_over()
-        self._fetch = functools.partial(archives.fetch, installs, archive, self._layer, secrets)
+        self._fetch = functools.partial(archives.fetch, installs, archive, self._site.layer, secrets)
         self._left_running = installs.left_running
 
     @contextlib.contextmanager
     def fork(self) -> Iterator[None]:
         self._save()
-        aside = self._site / "aside.tar"
-        if self._layer.exists():
-            aside.hardlink_to(self._layer)
-        with super().fork():
+        with self._site.layer_put_aside(), super().fork():
             yield
             self._start_over()
-        if aside.exists():
-            aside.rename(self._layer)
 
     @property
     def _outside(self) -> Path:
@@ -191,12 +183,8 @@ class Contained(Workspace):
         return systems.read(self._outside)
 
     @property
-    def _site(self) -> Path:
-        return self.folder.with_name("container")
-
-    @property
-    def _layer(self) -> Path:
-        return self._site / "layer.tar"
+    def _site(self) -> Site:
+        return Site(self.folder.with_name("container"))
 
     @property
     def _holds_paid_work(self) -> bool:
@@ -218,8 +206,8 @@ class Contained(Workspace):
         proxied = not access.trusted and access.network != "host"
         shared = filled_in(self._block.env, env)
         variables = shared | fitting.variables(env, access, launch, proxied=proxied)
-        fitting.add_logins(launch, access, env, self._site)
-        binds = fitting.binds(access, launch, self._site)
+        fitting.add_logins(launch, access, env, self._site.folder)
+        binds = fitting.binds(access, launch, self._site.folder)
         binds |= set() if system.workdir == "/" else {Bind(self.folder, system.workdir, True)}
         wanted = Fittings(frozenset(binds), frozenset(relayed(access)) if proxied else None)
         running = self._running
@@ -249,10 +237,7 @@ class Contained(Workspace):
     def _start(self, fittings: Fittings) -> Running:
         self._stop()
         system, self.has_lost_programs = self._system, self._left_running
-        layer = {Bind(self._layer, LAYER)} if self._layer.exists() else set()
-        fitted = replace(fittings, binds=fittings.binds | layer)
-        self._running = running = Running(system.id, fitted, self._block.limits(), self._site)
-        running.fittings = fittings
+        self._running = running = Running(system.id, fittings, self._block.limits(), self._site)
         of_this_run = (bind for bind in fittings.binds if self.folder.parent in bind.source.parents)
         facts = running.ask(
             "begin",
@@ -261,7 +246,7 @@ class Contained(Workspace):
             workdir=system.workdir,
             owners=system.owners,
             volumes=system.volumes,
-            places=[bind.place for bind in fitted.binds],
+            places=running.places,
             shared=[bind.place for bind in of_this_run if bind.is_writable and bind.source != self.folder],
             addresses=list(running.loopback.targets),
             skipped=NOT_KEPT,
@@ -288,49 +273,18 @@ class Contained(Workspace):
         if running.fittings.relays is not None:
             self.note_hosts(proxy.reached, proxy.refused)
 
-    def _note_change(self) -> None:
-        self._is_saved = False
-        (self._site / "unsaved").touch()
-
     def _save(self) -> None:
-        """Bring `_layer` up to date."""
+        """Bring the layer up to date."""
         if self._fetch:
-            self._site.mkdir(exist_ok=True)
+            self._site.folder.mkdir(exist_ok=True)
             self._fetch()
             self._fetch = None
-        if self._is_saved:
-            return
-        if self._running:
-            self._running.ask("save")
-        if not self._take(SAVED, self._layer):
-            raise Lost(attach.GONE)
-        (self._site / "unsaved").unlink()
-        self._is_saved = True
-
-    def _take(self, name: str, destination: Path) -> bool:
-        """From the hatch, if it is a plain file. Only out of the container's reach is it sure to stay one."""
-        with contextlib.suppress(FileNotFoundError):
-            taken = (self._site / "hatch" / name).rename(self._site / "taken")
-            if stat.S_ISREG(taken.lstat().st_mode):
-                return bool(taken.rename(destination))
-            remove(taken)
-        return False
-
-    def _recover(self) -> None:
-        """Its invocation was killed, perhaps before it had heard that the last command ended."""
-        await_leftover(self._site)
-        self._is_saved = not (self._site / "unsaved").exists()
-        with contextlib.suppress(FileNotFoundError):
-            log = Log(Path((self._site / LOG).read_text()))
-            is_unheard = not (heard := log.exit()) or heard.code == attach.KILLED
-            if is_unheard and log.file("in").exists() and (self._site / "hatch" / f"{LOG}.exit").exists():
-                for ending in ("out", "err", "exit"):
-                    self._take(f"{LOG}.{ending}", log.file(ending))
+        self._site.update_layer(lambda: self._running and self._running.ask("save"))
 
     def _start_over(self) -> None:
         self._stop()
-        remove(self._layer)
-        self._is_saved, self._fetch = True, None
+        self._site.drop_layer()
+        self._fetch = None
 
     def _stop(self) -> None:
         running, self._running = self._running, None
