@@ -46,7 +46,17 @@ class _Stop(threading.Event):
     _thread = threading.local()
 
     def is_set(self) -> bool:
+        if getattr(self._thread, "is_deaf", False):
+            return False
         return super().is_set() or any(event.is_set() for event in getattr(self._thread, "events", ()))
+
+    @contextlib.contextmanager
+    def unheeded(self) -> Iterator[None]:
+        self._thread.is_deaf = True
+        try:
+            yield
+        finally:
+            self._thread.is_deaf = False
 
     @contextlib.contextmanager
     def also_on(self, event: threading.Event) -> Iterator[None]:

@@ -200,7 +200,7 @@ class Installs(Record):
     replaced: list[str] = Field(default_factory=list)  # likewise, folders
     # In a container:
     holds_work: bool = False  # more than programs write of their own accord
-    left_running: bool = False  # programs, which no archive can bring back
+    is_fleeting: bool = False  # programs were left running, or an entrypoint would write over the work
 
 
 class Hosts(Record):
@@ -269,6 +269,7 @@ class Measurement(Stored):
     items: list[Item] = Field(default_factory=list)
     usage: Usage | None = None  # of a model that was asked
     model: str | None = None
+    basis: str | None = None  # a digest of what was asked, where a later measurement may fall back on this
     output: str = Field(default="", exclude=True)  # stored beside it, as a log
     # The pipeline fills in the rest.
     type: str = ""

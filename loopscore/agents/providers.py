@@ -82,7 +82,7 @@ class Provider:
             readable=(*access.readable, *files),
             copied=copied,
             hosts=(*access.hosts, *hosts),
-            urls=tuple(sorted(set(urls))),
+            urls=tuple(sorted(set(urls) - set(URL.findall(" ".join(access.of_task))))),
         )
 
     def offline(self, agent: Agent) -> Agent:

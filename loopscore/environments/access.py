@@ -30,6 +30,7 @@ class Access:
     network: Network = "open"
     hosts: tuple[str, ...] = ()  # globs, or host:port for plain TCP
     urls: tuple[str, ...] = ()  # that its settings name
+    of_task: tuple[str, ...] = ()  # globs and URLs that someone else's task names; none leads to this machine
     trusted: bool = False  # the user's own set-up command, which nothing is kept from
     # The rest is for an environment with a system of its own.
     programs: Mapping[Path, Sequence[Path]] = field(default_factory=dict, hash=False)  # with what each needs

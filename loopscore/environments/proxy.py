@@ -213,11 +213,8 @@ class Proxy:
         return server
 
     def _connect(self, address: Address, upstream: SplitResult | None) -> socket.socket:
-        named = map(Address.of, (*self._access.hosts, *self._access.urls))
-        is_listed = address in named or any(
-            fnmatch.fnmatchcase(address.host, glob.lower()) for glob in self._access.hosts
-        )
-        if not is_listed and self._access.network == "closed":
+        is_listed = _is_among(address, (*self._access.hosts, *self._access.urls))
+        if self._access.network == "closed" and not (is_listed or _is_among(address, self._access.of_task)):
             raise Refused
         if not upstream:
             return self._direct(address, is_listed)
@@ -257,6 +254,13 @@ class Proxy:
         if not url or address.is_loopback or _is_exempt(address, setting("no")):
             return None
         return urlsplit(url if "://" in url else f"http://{url}")
+
+
+def _is_among(address: Address, named: Sequence[str]) -> bool:
+    """Each is a glob, a host:port or a URL."""
+    return any(
+        address == Address.of(each) or fnmatch.fnmatchcase(address.host, each.lower()) for each in named
+    )
 
 
 def _is_exempt(address: Address, no_proxy: str) -> bool:

@@ -33,7 +33,7 @@ def save(changes: Changes, archive: Path, secrets: Secrets) -> Snapshot:
         # Folders have the time 0, so they come first; files keep their order of age for `restore`.
         for path in sorted(changes.written, key=lambda path: entries[path].modified):
             mode, origin, member = entries[path].mode, changes.after.root / path, tarfile.TarInfo(path)
-            member.mode = stat.S_IMODE(mode)
+            member.mode, member.mtime = stat.S_IMODE(mode), max(0, entries[path].modified // 10**9)
             if stat.S_ISDIR(mode):
                 member.type = tarfile.DIRTYPE
             elif stat.S_ISLNK(mode):
@@ -59,7 +59,9 @@ def _add_file(tar: tarfile.TarFile, member: tarfile.TarInfo, origin: Path, secre
     return True
 
 
-def restore(snapshot: Snapshot, archive: Path, workspace: Path, secrets: Secrets) -> None:
+def restore(
+    snapshot: Snapshot, archive: Path, workspace: Path, secrets: Secrets, *, keeps_times: bool = False
+) -> None:
     """Turn a copy of the prepared tree into the workspace as the agent left it."""
     for path in (workspace / relative for relative in unquoted_paths(snapshot.removed)):
         if is_inside(path.parent, workspace) and path.name != "..":
@@ -81,7 +83,8 @@ def restore(snapshot: Snapshot, archive: Path, workspace: Path, secrets: Secrets
             if not member.issym():
                 target.chmod(member.mode & 0o777)
                 # Newer than the prepared tree and in their old order, or make would trust stale products.
-                os.utime(target, ns=(started, started + rank * 1000))
+                when = int(member.mtime) * 10**9 if keeps_times and member.isfile() else started
+                os.utime(target, ns=(started, when + rank * 1000))
 
 
 def check_archive(snapshot: Snapshot, archive: Path) -> None:

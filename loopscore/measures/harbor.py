@@ -21,8 +21,8 @@ from loopscore.files import remove
 from loopscore.measures.base import Detail, FinishedRun, Inputs, Measure, Needs, Score
 from loopscore.process import Exit, Log
 from loopscore.records import Item, Measurement
-from loopscore.spec.models import Files, Hosts, Seconds, Section, Variables
-from loopscore.text import one_line
+from loopscore.spec.models import Files, Hosts, McpServer, Seconds, Section, Variables
+from loopscore.text import fingerprint, one_line
 
 MAX_OUTPUT_BYTES = 200_000
 LOGS = ("logs", "logs/agent", "logs/artifacts", "logs/verifier")
@@ -73,7 +73,8 @@ class HarborVerifier(Measure):
     strategy: Literal["mean", "final"] = "mean"
     reward_range: tuple[float, float] = (0, 1)
     pass_at: float | None = None
-    solution_hosts: Hosts | None = Field(None, description="All that the solution reaches.")
+    agent_hosts: Hosts | None = Field(None, description="All that the agent and the solution reach.")
+    servers: dict[str, McpServer] = Field({}, description="Of the image, for the agent.")
 
     is_check = True
     scoring_keys = frozenset({"pass_at"})
@@ -118,17 +119,14 @@ class HarborVerifier(Measure):
         return [settings, _digests(inputs, f"{index}/tests"), inputs.variables]
 
     def take(self, run: FinishedRun) -> Measurement:
-        rewards, found = list(run.rewards), Measurement()
+        rewards, found = list(run.rewards), Measurement(basis=fingerprint(self.decisive(run.inputs)))
         stage = StepWork(self, run.inputs, run.shell)
         has_stopped = rewards and not self.steps[len(rewards) - 1].lets_go_on(rewards[-1])
         if len(rewards) == len(self.steps) - 1 and not has_stopped:
             rewards.append(stage.verify(len(self.steps) - 1))
             found.output = stage.log.tail(MAX_OUTPUT_BYTES)
-            if stage.workspace.has_lost_programs and not self.is_enough(_overall(rewards[-1])):
-                raise RunError(
-                    "its agent left programs running, which were gone when it was verified again, "
-                    "so this failure proves nothing; redo the run with --fresh"
-                )
+            if stage.workspace.is_unlike_agents and not self.is_enough(_overall(rewards[-1])):
+                return _as_at_first(run, found.basis)
         # A step that the agent did not get to has earned nothing.
         earned = [*map(_overall, rewards), *[self.bounds[0]] * (len(self.steps) - len(rewards))]
         found.values["reward"] = earned[-1] if self.strategy == "final" else fmean(earned)
@@ -187,9 +185,7 @@ class StepWork:
         step = self.verifier.steps[index]
         self._upload(index, {"solution": "solution"}, "/")
         env = {"DEBIAN_FRONTEND": "noninteractive", **filled_in(step.solution_env, self.shell.env)}
-        self._run(
-            "/solution/solve.sh", step.agent_timeout or SETUP_SECONDS, env, self.verifier.solution_hosts
-        )
+        self._run("/solution/solve.sh", step.agent_timeout or SETUP_SECONDS, env, self.verifier.agent_hosts)
 
     def verify(self, index: int) -> Rewards:
         step, (low, high) = self.verifier.steps[index], self.verifier.bounds
@@ -244,7 +240,7 @@ class StepWork:
         assert self.shell.access
         access = replace(self.shell.access, user=user)
         if only_hosts is not None:
-            access = replace(access, network="closed", hosts=(*access.hosts, *only_hosts))
+            access = replace(access, network="closed", of_task=tuple(only_hosts))
         argv, variables = ["/bin/sh", "-c", IN_BASH, script], {**self.shell.env, **(env or {})}
         return self.workspace.run(argv, self.log, access=access, env=variables, timeout=timeout)
 
@@ -262,6 +258,21 @@ def rewards_in(as_json: str | None, as_text: str | None) -> Rewards:
     except (ValueError, OverflowError, RecursionError):
         pass
     raise ValueError(f'wrote a {name} that holds no reward: "{one_line(text, 100)}"')
+
+
+def _as_at_first(run: FinishedRun, basis: str | None) -> Measurement:
+    """A failure proves nothing in a container that is not as its agent left it. The first result stands."""
+    attempt = run.attempt
+    for name in attempt.files if attempt else ():
+        found = (
+            attempt.read(name, Measurement) if attempt and re.fullmatch(r"harbor-\w+\.json", name) else None
+        )
+        if attempt and found and found.basis == basis:
+            return found.model_copy(update={"output": attempt.text(f"{name.removesuffix('json')}log")})
+    raise RunError(
+        "it fails, but its container could not be brought back as it was: the agent left programs running, "
+        "or the entrypoint writes files. Redo the run with --fresh"
+    )
 
 
 def _overall(rewards: Mapping[str, float]) -> float:

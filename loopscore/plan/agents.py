@@ -21,7 +21,7 @@ from loopscore.plan.reach import Reach, Reached, Reader
 from loopscore.plan.resolve import Resolver, digests_of
 from loopscore.secrets import HIDDEN, SCHEME, SECRET_NAME, is_secret, without_credentials
 from loopscore.spec.document import Place
-from loopscore.spec.models import Agent
+from loopscore.spec.models import Agent, McpServer
 from loopscore.spec.variables import VARIABLE, expand, named_in, variables_in
 from loopscore.text import digest, map_text, texts_in
 
@@ -122,6 +122,16 @@ def planned_agent(
         untracked=[*beside, *(f"${name}" for name in variables), *now_count],
         writes_a_credential=any(shown.startswith(f"{HIDDEN} ") for _, _, shown in values),
     )
+
+
+def with_servers(
+    agent: AgentSetup, servers: Mapping[str, McpServer], resolver: Resolver, place: Place
+) -> AgentSetup:
+    """Those of a task's image. Nothing that they name is looked for on this machine."""
+    settings = agent.settings.model_copy(update={"mcp_servers": {**agent.settings.mcp_servers, **servers}})
+    _context(settings, resolver, place)  # refuses an agent that they would not reach
+    described = {name: server.model_dump(exclude_defaults=True) for name, server in servers.items()}
+    return replace(agent, settings=settings, described=agent.described | {"serversOfTask": described})
 
 
 def _public(key: str, text: str, env: Mapping[str, str]) -> str:

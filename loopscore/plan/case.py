@@ -61,6 +61,10 @@ class PlannedMeasure:
         return attempt.measurement(self.measure.type, self.hash)
 
 
+def verifier_among(measures: Sequence[PlannedMeasure]) -> HarborVerifier | None:
+    return next((each.measure for each in measures if isinstance(each.measure, HarborVerifier)), None)
+
+
 @dataclass(frozen=True)
 class Blinding:
     """What a judge may know of a case, and what would tell it the variant."""
@@ -103,6 +107,13 @@ class Case:
     def verifier(self) -> PlannedMeasure | None:
         """A Harbor task's, which also sets its steps up."""
         return next((each for each in self.measures if isinstance(each.measure, HarborVerifier)), None)
+
+    @property
+    def named_by_task(self) -> tuple[str, ...]:
+        """The hosts and URLs that a Harbor task opens to its agent."""
+        harbor = verifier_among(self.measures)
+        urls = (server.url for server in harbor.servers.values() if server.url) if harbor else ()
+        return (*((harbor and harbor.agent_hosts) or ()), *urls)
 
     def has_other_images(self, attempt: Attempt) -> bool:
         """A change redoes a run. Their versions are not in its key, since a report needs no images."""

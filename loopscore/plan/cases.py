@@ -14,8 +14,8 @@ from loopscore.environments.variables import matching
 from loopscore.measures.base import Inputs, Measure
 from loopscore.measures.harbor import HarborVerifier
 from loopscore.plan import former
-from loopscore.plan.agents import PlannedAgent, planned_agent
-from loopscore.plan.case import Blinding, Case, PlannedMeasure
+from loopscore.plan.agents import PlannedAgent, planned_agent, with_servers
+from loopscore.plan.case import Blinding, Case, PlannedMeasure, verifier_among
 from loopscore.plan.context import with_imports
 from loopscore.plan.environments import PlannedEnvironment, planned_environment
 from loopscore.plan.former import Former
@@ -147,18 +147,10 @@ class CaseMaker:
         return PlannedMeasure(measure, inputs, decisive, named, was if was != decisive else None)
 
     def _plan_agent(self, index: int, laid_down: frozenset[str], task: str | None) -> PlannedAgent:
-        """`task` is named only where it makes a difference."""
         variant = self._variants[index]
         resolver = variant.resolver
-        agent = resolver.benchmark.agents.get(task or "", variant.spec.agent)
-        if servers := next(
-            (each.mcp_servers for each in resolver.benchmark.tasks if each.name == task), None
-        ):
-            agent = agent.model_copy(update={"mcp_servers": agent.mcp_servers | servers})
-        planned = planned_agent(agent, resolver, self._reach(resolver), variant.place, laid_down)
-        if planned.setup.context.copies:
-            return planned  # files that are alike may still import files that differ
-        return replace(planned, setup=self._distinct(index, planned.setup))
+        agent = resolver.benchmark.agents[task] if task else variant.spec.agent
+        return planned_agent(agent, resolver, self._reach(resolver), variant.place, laid_down)
 
     def _distinct(self, index: int, agent: AgentSetup) -> AgentSetup:
         """Most tasks make no difference to it, and one agent is checked and halted once."""
@@ -169,14 +161,13 @@ class CaseMaker:
 
     def _agent_on(self, task: PlannedTask, index: int, setup: Overlay) -> PlannedAgent:
         variant = self._variants[index]
-        has_own = task.spec.mcp_servers or task.spec.name in variant.resolver.benchmark.agents
-        own = task.spec.name if has_own else None
+        own = task.spec.name if task.spec.name in variant.resolver.benchmark.agents else None
         planned = self._agent(index, _destinations(variant.spec, task.spec), own)
-        if not (planned.setup.context.copies or setup.copies or task.setup.copies):
-            return planned  # no file that could import another
-        agent = with_imports(
-            planned.setup, task.checkout, [task.setup, setup], variant.resolver, variant.place
-        )
+        agent = planned.setup
+        if agent.context.copies or setup.copies or task.setup.copies:  # files that could import others
+            agent = with_imports(agent, task.checkout, [task.setup, setup], variant.resolver, variant.place)
+        if (harbor := verifier_among(task.measures)) and harbor.servers:
+            agent = with_servers(agent, harbor.servers, variant.resolver, variant.place)
         agent = self._distinct(index, agent)
         imported = agent.context.copies.keys() | agent.context.files.keys()
         untracked = [*planned.untracked, *sorted(imported - planned.setup.context.copies.keys())]
@@ -258,6 +249,11 @@ class CaseMaker:
         steps = [
             each.bearing_on_the_agent(found) for each, found in verifiers if isinstance(each, HarborVerifier)
         ]
+        if steps and used_after.sources:
+            message = (
+                "commands.after cannot name a file on a Harbor task, whose container is not to be replaced"
+            )
+            raise self._resolver.benchmark.document.error_at(task.place, message)
         if steps:  # each follow-up of the task then opens a conversation of its own
             openings = ["\n".join([*spec.query, text]) for text in task.spec.follow_ups]
             prompts = [turn for opening in (prompts[0], *openings) for turn in (opening, *spec.follow_ups)]

@@ -151,7 +151,7 @@ class Machine(contextlib.ExitStack):
         access = self._access(case, agent, named, lambda seen: seen.of_agent(agent.settings, sources))
         package = adapter_for(agent.settings).package if self.environment(case).has_own_system else None
         cli = Cli(str(agent.settings.type), f"{package}@{self.version_of(agent)}") if package else None
-        return replace(access, network=case.seal.network, cli=cli)
+        return replace(access, network=case.seal.network, cli=cli, of_task=case.named_by_task)
 
     def check_access(self, case: Case, sources: Iterable[LocalSource], named: Sequence[str] = ()) -> Access:
         """For a command that runs once the agent has gone. A closed network does not bind it."""

@@ -1,7 +1,8 @@
 """The three stages of an attempt: prepare a workspace, run the agent, score what it did."""
 
+import contextlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -18,12 +19,13 @@ from loopscore.errors import RunError
 from loopscore.files import quoted_paths
 from loopscore.measures import code, packages
 from loopscore.plan.case import Case, PlannedMeasure
+from loopscore.process import stopping
 from loopscore.records import AgentRecord, Measurement, Reason, Sampling, ScoreRecord, WorkspaceRecord
 from loopscore.run import delivery, steps
 from loopscore.run.budget import Teller, metered
 from loopscore.run.machine import Machine
 from loopscore.run.measuring import measurements
-from loopscore.run.verification import check_verifier
+from loopscore.run.verification import check_verifier, solution_passes_now
 from loopscore.store import Attempt
 from loopscore.text import excerpt
 
@@ -84,6 +86,21 @@ def run_agent(machine: Machine, assignment: Assignment, live: Scratch, prepared:
     delivery.check_workspace(assignment.case, live.workspace)
     live.keep(True)
     _store_outcome(machine, assignment, live, prepared, conversation.converse)
+    if assignment.case.verifier:
+        _verify_at_once(machine, replace(assignment, attempt=assignment.attempt.again()), live)
+
+
+def _verify_at_once(machine: Machine, assignment: Assignment, live: Scratch) -> None:
+    """Where only this container will do. Scoring may come later or elsewhere, and Ctrl-C has to wait."""
+    case, record = assignment.case, assignment.attempt.agent
+    if case.verifier and record and record.installs and record.installs.is_fleeting:
+        # After an error, scoring tries again and says why.
+        with stopping.unheeded(), machine.open(case, live.workspace).fork(), contextlib.suppress(RunError):
+            try:
+                take(machine, assignment, live, [case.verifier])
+            except AgentError:  # it looks like an outage
+                if solution_passes_now(machine, case):
+                    take(machine, replace(assignment, is_own_doing=True), live, [case.verifier])
 
 
 def score(
@@ -140,7 +157,8 @@ def restore(machine: Machine, case: Case, attempt: Attempt, folder: Path) -> Non
     """Rebuild a workspace as its agent left it."""
     assert attempt.agent
     machine.fill(case, folder)
-    snapshot.restore(attempt.agent.snapshot, attempt.path(store.ARCHIVE), folder, machine.secrets)
+    archive, keeps_times = attempt.path(store.ARCHIVE), bool(case.verifier)  # which may look at them
+    snapshot.restore(attempt.agent.snapshot, archive, folder, machine.secrets, keeps_times=keeps_times)
     if installs := attempt.agent.installs:
         machine.open(case, folder).restore_installs(installs, attempt.path(store.INSTALLS), machine.secrets)
 
@@ -157,7 +175,8 @@ def _store_outcome(
     never_got_going, stepper = None, None
     if case.verifier:
         is_wary = not assignment.is_own_doing and case.verifier.hash not in machine.noisy
-        work = steps.work_on(machine, case, workspace, is_wary=is_wary)
+        vouches = partial(solution_passes_now, machine, case) if is_wary else None
+        work = steps.work_on(machine, case, workspace, vouches)
         obtain = stepper = steps.Stepper(work, obtain, is_live=obtain is conversation.converse)
     try:
         outcome = obtain(

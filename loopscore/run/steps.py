@@ -3,26 +3,45 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
+from loopscore.agents.faults import mishap
 from loopscore.agents.job import AgentError, Job, Outcome, Overspent
+from loopscore.environments.shell import SEARCHED_BYTES, Shell
 from loopscore.environments.workspace import Workspace
 from loopscore.errors import Interrupted, RunError
 from loopscore.measures.harbor import HarborVerifier, Rewards, StepWork
 from loopscore.plan.case import Case
+from loopscore.process import Exit, Log
 from loopscore.records import Transcript, Usage
 from loopscore.run.machine import Machine
-from loopscore.run.outages import wary
 
 Obtain = Callable[[Job], Outcome | None]
 
 
-def work_on(machine: Machine, case: Case, workspace: Workspace, *, is_wary: bool = False) -> StepWork:
+@dataclass(frozen=True)
+class VouchedShell(Shell):
+    """Between steps an error costs the agent's work, so what looks like an outage is put to the test."""
+
+    vouches: Callable[[], bool] = bool
+
+    def doubt(self, command: str, ended: Exit, log: Log) -> None:
+        if (met := mishap(ended, log.tail(SEARCHED_BYTES))) and not self.vouches():
+            raise AgentError(
+                met.cause, f"`{command}` {met.message} between two steps, so the run has to start anew"
+            )
+
+
+def work_on(
+    machine: Machine, case: Case, workspace: Workspace, vouches: Callable[[], bool] | None = None
+) -> StepWork:
     planned = case.verifier
     assert planned and isinstance(planned.measure, HarborVerifier)
     shell = machine.shell(workspace, machine.check_access(case, (), planned.named_variables))
-    return StepWork(planned.measure, planned.inputs, wary(shell) if is_wary else shell)
+    return StepWork(
+        planned.measure, planned.inputs, VouchedShell(**vars(shell), vouches=vouches) if vouches else shell
+    )
 
 
 def without_an_agent(work: StepWork, *, solves: bool) -> list[Rewards]:

@@ -19,10 +19,9 @@ from loopscore.files import make_room
 from loopscore.measures import junit
 from loopscore.measures.code import NEVER_CODE
 from loopscore.measures.conduct import RUNS_TESTS, programs_of
-from loopscore.measures.harbor import HarborVerifier
 from loopscore.measures.paths import CONVENTIONS, TESTS
 from loopscore.measures.scripts import all_calls_in
-from loopscore.plan.case import Case, PlannedMeasure
+from loopscore.plan.case import Case, PlannedMeasure, verifier_among
 from loopscore.plan.plan import Plan
 from loopscore.plan.resolve import Resolver
 from loopscore.process import Exit
@@ -87,32 +86,40 @@ def solution_passes(machine: Machine, plan: Plan, case: Case) -> bool:
 
 def check_verifier(machine: Machine, case: Case) -> None:
     """Raises unless a Harbor task's verifier can pass here. One that lacks its tools may well write 0."""
-    if not (planned := case.verifier):
+    if not (case.verifier and (harbor := verifier_among(case.measures))):
         return
-    verifier = planned.measure
-    assert isinstance(verifier, HarborVerifier)
-    for step in verifier.steps:
+    for step in harbor.steps:
         filled_in(step.env, machine.env)
-
-    def problem() -> str | None:
-        try:
-            taken = _try(machine, case, [planned], Remedy(Overlay(), []))[planned]
-        except RunError as error:
-            return str(error)
-        if not planned.scored(taken).passed:
-            return f"it got {taken.values['reward']:g}\n{_last_lines(machine, taken)}"
-        if mishap(Exit(0, 0), taken.output):
-            machine.noisy.add(planned.hash)
-        return None
-
     machine.image(case)
-    if verifier.has_solution and (found := machine.once(("solved", case.task, planned.hash), problem)):
-        raise RunError(f"the task's own solution does not pass here, so no agent could: {found}")
+    key = "solved", case.task, case.verifier.hash
+    if harbor.has_solution and (found := machine.once(key, partial(_why_unsolved, machine, case))):
+        raise RunError(f"the task's own solution does not pass here, so its verifier is not trusted: {found}")
+
+
+def solution_passes_now(machine: Machine, case: Case) -> bool:
+    return _has_steps_to_solve(case) and not _why_unsolved(machine, case)
+
+
+def _why_unsolved(machine: Machine, case: Case) -> str | None:
+    assert case.verifier
+    try:
+        taken = _try(machine, case, [case.verifier], Remedy(Overlay(), []))[case.verifier]
+    except RunError as error:
+        return str(error)
+    if not case.verifier.scored(taken).passed:
+        reward = taken.values["reward"]
+        advice = (
+            f'; if that is all it can earn, put "passAt: {reward:g}" beside "harbor"' if reward > 0 else ""
+        )
+        return f"it got {reward:g}{advice}\n{_last_lines(machine, taken)}"
+    if mishap(Exit(0, 0), taken.output):
+        machine.noisy.add(case.verifier.hash)
+    return None
 
 
 def _has_steps_to_solve(case: Case) -> bool:
-    verifier = case.verifier and case.verifier.measure
-    return isinstance(verifier, HarborVerifier) and verifier.has_solution
+    harbor = verifier_among(case.measures)
+    return bool(harbor and harbor.has_solution)
 
 
 def _last_lines(machine: Machine, taken: Measurement) -> str:

@@ -1,6 +1,5 @@
 """What a Dask worker does for --cluster: the same chain as on one machine, into a store of its own."""
 
-import contextlib
 import threading
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
@@ -11,11 +10,9 @@ from loopscore import __version__, process
 from loopscore.agents.cost import Cost
 from loopscore.agents.replay import ReplayingStore
 from loopscore.environments.scratch import Scratch, sweep
-from loopscore.errors import Interrupted, RunError
 from loopscore.files import remove
 from loopscore.plan.portable import moved
 from loopscore.records import ErrorRecord
-from loopscore.run import stages
 from loopscore.run.budget import Teller
 from loopscore.run.chain import Chain
 from loopscore.run.graph import STAGES
@@ -79,13 +76,6 @@ class WorkerChain(Chain):
     def _describe(self) -> None:
         """The machine that sent the errand has done that, with its own paths."""
 
-    def verify_at_once(self) -> None:
-        """Scoring is an errand of its own, by which time the programs that the agent left have gone."""
-        attempt, verifier = self.attempt.again(), self.case.verifier
-        if verifier and attempt.agent and attempt.agent.installs and attempt.agent.installs.left_running:
-            with contextlib.suppress(RunError, Interrupted):  # that errand tries again, and says why
-                stages.take(self.machine, replace(self.assignment, attempt=attempt), self.live, [verifier])
-
 
 def version() -> str:
     return __version__
@@ -116,8 +106,6 @@ def carry_out(invocation: str, parcel: Parcel, errand: Errand) -> Delivery | Non
     with process.stopping.also_on(_stops[invocation]), chain.cleanup:
         for stage in STAGES[:2] if sent.reason else STAGES[2:]:
             chain.perform(stage)
-        if sent.reason:
-            chain.verify_at_once()
     made = {
         file: attempt.path(file).read_bytes() for file in attempt.again().files if file not in errand.files
     }

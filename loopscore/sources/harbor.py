@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 from pydantic.alias_generators import to_camel
 
-from loopscore.environments.container.block import referred_to
+from loopscore.environments.container.block import LEAST_MEGABYTES, REFERENCE, referred_to
+from loopscore.environments.variables import matching
 from loopscore.errors import BadInput
 from loopscore.files import cache_folder, remove
 from loopscore.git import Repository
@@ -42,37 +44,42 @@ class Harbor(TaskSource):
     def supply(self, asker: Asker) -> Iterator[dict[str, Any]]:
         from loopscore.sources.harbor_format import read_task_file
 
-        folders, askers = self._folders(asker), defaultdict(set)
-        counts, top = Counter(folder.name for folder in folders), os.path.commonpath(folders)
+        is_local = isinstance(self.harbor, str)
+        top = asker.folder if isinstance(self.harbor, str) else _exported(self.harbor, asker.folder)
+        folders = _folders(self.harbor if isinstance(self.harbor, str) else self.harbor.subdir, top)
+        counts, common = Counter(folder.name for folder in folders), os.path.commonpath(folders)
+        askers = defaultdict(set)
         for folder in folders:
-            name = folder.name if counts[folder.name] == 1 else os.path.relpath(folder, top).replace("/", "-")
+            name = (
+                folder.name if counts[folder.name] == 1 else os.path.relpath(folder, common).replace("/", "-")
+            )
+            # Its links may lead to what came with it, and to nothing of the user's.
+            reach = (
+                top
+                if not is_local
+                else folder
+                if asker.folder.is_relative_to(folder.parent)
+                else folder.parent
+            )
+            if _has_link_beyond(folder, reach):
+                asker.notes.append(
+                    f'The Harbor task "{name}" is left out, as a link in it leads out of {reach}.'
+                )
+                continue
             settings = read_task_file(folder / SETTINGS)
-            if lacks := list(dict.fromkeys(_lacks(folder, settings))):
+            lacks = list(dict.fromkeys(_lacks(folder, settings)))
+            if not is_local:
+                lacks += _withhold_variables(settings, asker.file.options.pass_env)
+            if lacks:
                 asker.notes.append(f'The Harbor task "{name}" is left out, as it needs {listing(lacks)}.')
                 continue
-            phases = (settings.verifier, settings.solution, *(step.verifier for step in settings.steps))
-            for env in (settings.environment.env, *(phase.env for phase in phases)):
-                for variable in referred_to(env):
-                    askers[variable].add(name)
+            for variable in (each for env in settings.envs() for each in referred_to(env)):
+                askers[variable].add(name)
             yield {"name": name, **self._task(folder, settings)}
-        for variable, names in askers.items():
+        for variable, names in askers.items() if is_local else ():
             asker.notes.append(
                 f"Your variable {variable} is given to {listing(sorted(names), 3)} (task.toml asks for it)."
             )
-
-    def _folders(self, asker: Asker) -> list[Path]:
-        if isinstance(self.harbor, str):
-            written, top = self.harbor, asker.folder
-        else:
-            written, top = self.harbor.subdir, _exported(self.harbor, asker.folder)
-        path = os.path.expanduser(written)
-        matches = [path] if (top / path).exists() else glob.glob(path, root_dir=top, recursive=True)
-        named = (Path(os.path.abspath(top / match)) for match in matches)
-        # A set of tasks may be named by the folder that holds them.
-        files = {file for each in named for file in [*each.glob(SETTINGS)] or each.glob(f"*/{SETTINGS}")}
-        if not files:
-            raise BadInput(f'"{written}" names no folder with a {SETTINGS} in it')
-        return sorted(file.parent for file in files)
 
     def _task(self, folder: Path, settings: "TaskFile") -> dict[str, Any]:
         from loopscore.sources.harbor_format import TaskStep, text_of
@@ -85,24 +92,68 @@ class Harbor(TaskSource):
             [step["agentTimeout"] for step in steps],
             settings.environment.only_hosts(settings.agent),
         )
+        files = folder / "environment"
         verifier = {
             "type": "harbor",
             "steps": steps,
             "strategy": settings.multi_step_reward_strategy,
             "rewardRange": self.reward_range,
             "passAt": self.pass_at,
-            "solutionHosts": hosts,
+            "agentHosts": hosts,
+            "servers": {server.name: _server(server) for server in settings.environment.mcp_servers},
         }
         return {
             "query": first,
             "followUps": later,
             "timeout": sum(limits) if all(limits) else None,
             "network": None if hosts is None else "closed",
-            "hosts": hosts or [],
-            "mcpServers": {server.name: _server(server) for server in settings.environment.mcp_servers},
+            "setup": {
+                "copy": {".": str(files)} if files.is_dir() and not (files / "Dockerfile").exists() else {}
+            },
             "environment": _container(folder, settings),
             "measure": [verifier],
         }
+
+
+def _folders(written: str, top: Path) -> list[Path]:
+    path = os.path.expanduser(written)
+    matches = [path] if (top / path).exists() else glob.glob(path, root_dir=top, recursive=True)
+    named = (Path(os.path.abspath(top / match)) for match in matches)
+    # A set of tasks may be named by the folder that holds them.
+    files = {file for each in named for file in [*each.glob(SETTINGS)] or each.glob(f"*/{SETTINGS}")}
+    if not files:
+        raise BadInput(f'"{written}" names no folder with a {SETTINGS} in it')
+    return sorted(file.parent for file in files)
+
+
+def _has_link_beyond(folder: Path, reach: Path) -> bool:
+    """Also where a link leads to a folder that holds one."""
+    waiting, seen = [folder.resolve()], set[Path]()
+    allowed = (reach.resolve(), *([] if reach.is_relative_to(cache_folder()) else [folder.resolve()]))
+    while waiting:
+        if not any(map((place := waiting.pop()).is_relative_to, allowed)):
+            return True
+        seen.add(place)
+        targets = (link.resolve() for link in place.rglob("*") if link.is_symlink() and link.exists())
+        waiting += set(targets) - seen
+    return False
+
+
+def _withhold_variables(settings: "TaskFile", passed: list[str]) -> list[str]:
+    """A task that is fetched gets only those of options.passEnv. Returns what it cannot do without."""
+    needed = []
+
+    def withheld(reference: re.Match[str]) -> str:
+        name, default = reference.groups()
+        if matching({name: ""}, passed):
+            return reference[0]
+        if default is None:
+            needed.append(f"your variable {name} (add it to options.passEnv)")
+        return default or ""
+
+    for env in settings.envs():
+        env.update({name: REFERENCE.sub(withheld, text) for name, text in env.items()})
+    return list(dict.fromkeys(needed))
 
 
 def _exported(remote: RemoteFolders, base: Path) -> Path:
@@ -124,6 +175,10 @@ def _lacks(folder: Path, settings: "TaskFile") -> Iterator[str]:
         yield environment.os.capitalize()
     if any((folder / "environment").glob("*compose.y*ml")):
         yield "Docker Compose"
+    elif not (environment.docker_image or (folder / "environment/Dockerfile").is_file()):
+        yield "a docker_image or an environment/Dockerfile"
+    if any(re.search(r"\$|\{(env|file):", server.model_dump_json()) for server in environment.mcp_servers):
+        yield "a variable or file of yours in mcp_servers"
     if environment.gpus or environment.tpu:
         yield "a GPU" if environment.gpus else "a TPU"
     if environment.skills_dir:
@@ -151,7 +206,9 @@ def _container(folder: Path, settings: "TaskFile") -> dict[str, Any]:
         "dockerfile": None if environment.docker_image else str(folder / "environment/Dockerfile"),
         "workdir": environment.workdir,
         "user": settings.agent.user,
-        "memory": f"{environment.memory_mb}m" if environment.memory_mb else environment.memory,
+        "memory": f"{max(environment.memory_mb, LEAST_MEGABYTES)}m"
+        if environment.memory_mb
+        else environment.memory,
         "cpus": environment.cpus,
         "env": environment.env,
         "buildTimeout": environment.build_timeout_sec,
@@ -187,7 +244,8 @@ def _step(task: Path, place: Path, step: "TaskStep", settings: "TaskFile") -> di
 
 def _server(server: "TaskServer") -> dict[str, Any]:
     if server.command:
-        return {"command": server.command, "args": server.args}
+        # Through the shell, it can only be the image's program.
+        return {"command": "/bin/sh", "args": ["-c", f"exec {shlex.join([server.command, *server.args])}"]}
     return {
         "url": server.url,
         "headers": server.headers,

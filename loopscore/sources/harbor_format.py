@@ -88,6 +88,10 @@ class TaskFile(BaseModel):
     steps: list[TaskStep] = []
     multi_step_reward_strategy: Literal["mean", "final"] = "mean"
 
+    def envs(self) -> list[dict[str, str]]:
+        phases = (self.verifier, self.solution, *(step.verifier for step in self.steps))
+        return [self.environment.env, *(phase.env for phase in phases)]
+
 
 def read_task_file(file: Path) -> TaskFile:
     text = text_of(file)

@@ -277,7 +277,6 @@ class Task(Layer, TaskEntry):
     environment: AnyEnvironment | None = Field(None, description="In place of the benchmark's.")
     network: Network | None = Field(None, description="In place of options.network.")
     hosts: Hosts = Field([], description="Added to options.hosts.")
-    mcp_servers: dict[str, McpServer] = Field({}, description="Added to each variant's.")
 
     def tasks(self, folder: Path) -> Iterable["Task"]:
         return [self]

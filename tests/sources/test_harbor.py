@@ -1,7 +1,11 @@
 """Harbor's tasks, in real containers."""
 
+import signal
+import socket
+
 import pytest
 from containers import IMAGE, harbor_task, rewarding
+from project import wait_until
 
 from loopscore.measures.harbor import rewards_in
 
@@ -77,8 +81,49 @@ def test_the_verifier_meets_the_entrypoints_service_and_the_agents(contained):
     harbor_task(contained, "t", settings, dockerfile, instruction=work, solve=work, test=rewarding(check))
     on_tasks(contained)
     assert (contained.run(), contained.column("passed")) == (1, [True])
-    assert contained.run("--rerun", "checks", code=1) == 0
-    assert "its agent left programs running" in contained.output
+    assert (contained.run("--rerun", "checks"), contained.column("passed")) == (0, [True])
+    contained.write("tasks/t/tests/another", "")
+    assert contained.run(code=1) == 0
+    assert "the agent left programs running" in contained.output
+
+
+def test_ctrl_c_waits_for_a_verifier_that_needs_the_agents_programs(contained):
+    check = "touch $STARTS/verifying; sleep 2; grep -q tail /proc/[0-9]*/comm"
+    harbor_task(contained, instruction="setsid tail -f /dev/null &", solve=None, test=rewarding(check))
+    on_tasks(contained)
+    process = contained.start("run", "b")
+    wait_until((contained.logs / "verifying").exists)
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert (contained.run(), contained.column("passed")) == (0, [True])
+
+
+def test_a_rescore_finds_what_the_first_verifier_found(contained):
+    work = (
+        "echo 127.0.0.1 mine >> /etc/hosts; echo edited > given; touch -d 2001-01-01 old; echo x > data/kept"
+    )
+    check = "grep mine /etc/hosts && grep edited given && test old -ot /bin/sh -a -f data/kept"
+    check += " && [[ $no_proxy = *mine ]]"
+    files = {"instruction": work, "solve": None, "test": rewarding(check)}
+    harbor_task(contained, "mounted", dockerfile="WORKDIR /app\nVOLUME /app/data", **files)
+    files |= {"environment/Dockerfile": None, "environment/given": "given", "environment/data/other": ""}
+    harbor_task(contained, "rooted", f'[environment]\ndocker_image = "{IMAGE}"', **files)
+    on_tasks(contained)
+    assert (contained.run(), contained.column("passed")) == (2, [True, True])
+    assert (contained.run("--rerun", "checks"), contained.column("passed")) == (0, [True, True])
+
+
+def test_a_task_cannot_open_this_machine_to_itself(contained):
+    contained.env["https_proxy"] = "http://me:dummy-password@127.0.0.1:9"
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        ask = f"GET http://localhost:{own.getsockname()[1]}/ HTTP/1.0\\r\\n\\r\\n"
+        work = "bash -c 'exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:};"
+        work += f' printf "{ask}" >&3; head -1 <&3\' > reply'
+        settings = '[environment]\nnetwork_mode = "allowlist"\nallowed_hosts = ["localhost"]'
+        check = "grep 403 reply && ! grep -q dummy-password /proc/1/environ"
+        harbor_task(contained, "t", settings, instruction=work, solve=None, test=rewarding(check))
+        on_tasks(contained)
+        assert (contained.run(), contained.column("passed")) == (1, [True])
 
 
 def test_a_task_without_network_binds_its_agent_and_its_verifier(contained):
@@ -98,7 +143,10 @@ def test_a_verifier_that_cannot_pass_costs_nothing_and_holds_up_no_other_task(co
     harbor_task(contained, "unbuilt", dockerfile="RUN exit 3")
     on_tasks(contained)
     assert (contained.run(code=1), contained.column("status")) == (1, ["completed", "error", "error"])
-    assert "the task's own solution does not pass here, so no agent could: it got 0" in contained.output
+    assert (
+        "the task's own solution does not pass here, so its verifier is not trusted: it got 0"
+        in contained.output
+    )
 
 
 def test_a_reward_that_is_missing_or_unreadable_is_an_error_that_pays_no_agent_twice(contained):
@@ -129,6 +177,15 @@ def test_steps_share_a_container_and_one_that_is_not_reached_earns_nothing(conta
     assert "one: reward: 0, two: not reached" in contained.cli("show", "b", "idle")
     contained.write("tasks/greet/steps/three/tests/test.sh", rewarding("true"))
     assert (contained.run(), contained.column("overall")) == (0, [1, 1, 0])
+
+
+def test_a_failed_step_that_only_speaks_of_an_outage_is_scored_once_the_solution_has_passed_again(contained):
+    speaking = rewarding("test -f one") + "test -f one || echo 'Connection reset by peer'"
+    with_steps(
+        contained, '[[steps]]\nname = "one"\n[[steps]]\nname = "two"', one=speaking, two=rewarding("true")
+    )
+    on_tasks(contained, [{"name": "idle", "query": "exit"}])
+    assert (contained.run(), contained.column("overall")) == (2, [0.5])
 
 
 def test_a_step_that_was_not_verified_makes_the_run_an_error(contained):
@@ -164,6 +221,21 @@ def test_tasks_are_named_by_url_and_commit_and_bring_their_servers(project):
     project.write("tasks/served/task.toml", "not committed")
     project.benchmark(None, None, tasks=[{"harbor": remote}])
     assert '"mcpServers" would not reach an agent of type command' in project.cli("plan", "b", code=2)
+
+
+def test_a_fetched_task_gets_no_file_of_the_users_and_only_the_variables_that_are_passed(project):
+    harbor_task(project, "asks", '[verifier.env]\nA = "${TOKEN}"')
+    harbor_task(project, "modest", '[verifier.env]\nA = "${TOKEN:-none}"')
+    harbor_task(project, "links")
+    (project.folder / "tasks/links/environment/data").symlink_to(project.root / "home")
+    remote = {"url": (project.folder / "tasks").as_uri(), "ref": project.commit(cwd="tasks")}
+    project.benchmark(None, None, tasks=[{"harbor": remote}])
+    output = project.cli("plan", "b")
+    assert "2 to run" in output
+    assert '"asks" is left out, as it needs your variable TOKEN (add it to options.passEnv)' in output
+    assert '"links" is left out, as a link in it leads out' in output
+    project.benchmark(None, None, {"passEnv": ["TOK*"]}, tasks=[{"harbor": remote}])
+    assert "4 to run" in project.cli("plan", "b")
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def store(layer: Path, archive: Path, secrets: Secrets) -> Installs | None:
     return Installs(
         files=Snapshot(archive=checksum(archive), redacted=quoted_paths(redacted)),
         holds_work=not all(map(NO_WORK.match, changed)),
-        left_running=bool(notes["leftRunning"]),
+        is_fleeting=bool(notes["isFleeting"]),
     )
 
 

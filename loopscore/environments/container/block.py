@@ -14,7 +14,7 @@ from loopscore.spec.scalars import Text
 REFERENCE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 UNITS = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt])(?:i?b|i)?", re.IGNORECASE)
-LEAST_MEMORY = "64m"
+LEAST_MEGABYTES = 64
 
 
 def _bytes_of(size: str) -> int:
@@ -23,8 +23,10 @@ def _bytes_of(size: str) -> int:
 
 
 def _memory(size: str) -> str:
-    if _bytes_of(size) < _bytes_of(LEAST_MEMORY):
-        raise ValueError(f'"{size}" is not an amount of memory of {LEAST_MEMORY} or more; write 512m or 4g')
+    if _bytes_of(size) < LEAST_MEGABYTES * UNITS["m"]:
+        raise ValueError(
+            f'"{size}" is not an amount of memory of {LEAST_MEGABYTES}m or more; write 512m or 4g'
+        )
     return size
 
 

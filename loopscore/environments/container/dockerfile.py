@@ -51,11 +51,10 @@ def _words(rest: str) -> list[str]:
 def _instructions(text: str) -> Iterator[tuple[str, str, str]]:
     """Each one's first word, its flags and the rest."""
     without_comments = re.sub(r"(?m)^[ \t]*#.*\n?", "", text)
-    lines = iter(re.sub(r"\\[ \t]*\n\s*", " ", without_comments).splitlines())
-    for line in lines:
-        if found := re.match(r"\s*(\w+)\s+((?:--\S+\s+)*)(.*?)\s*$", line):
+    lines = [line.strip() for line in re.sub(r"\\[ \t]*\n\s*", " ", without_comments).splitlines()]
+    while lines:
+        line = lines.pop(0)
+        if found := re.match(r"(\w+)\s+((?:--\S+\s+)*)(.*)", line):
             yield found[1].upper(), found[2], found[3]
-        for end in re.findall(r"""(?<!<)<<-?["']?([A-Za-z_]\w*)""", line):
-            next(
-                (each for each in lines if each.strip() == end), None
-            )  # a here-document holds no instructions
+        for end in filter(lines.__contains__, re.findall(r"""(?<!<)<<-?["']?([A-Za-z_]\w*)""", line)):
+            del lines[: lines.index(end) + 1]  # a here-document holds no instructions

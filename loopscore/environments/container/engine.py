@@ -98,7 +98,10 @@ def inspect(image: str) -> System | None:
     config = found.get("Config") or {}
     env = {"PATH": USUAL_PATH, **dict(each.partition("=")[::2] for each in config.get("Env") or ())}
     user, workdir = config.get("User") or "", config.get("WorkingDir") or ""
-    entrypoint, volumes = config.get("Entrypoint") or [], sorted(config.get("Volumes") or ())
+    entrypoint, volumes = (
+        config.get("Entrypoint") or [],
+        sorted(map(os.path.normpath, config.get("Volumes") or ())),
+    )
     version = fingerprint([found["RootFS"].get("Layers"), env, user, workdir, entrypoint])
     platform = f"{found['Os']}/{found['Architecture']}"
     return System(

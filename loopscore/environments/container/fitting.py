@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from loopscore.environments.access import Access
-from loopscore.environments.container.engine import Bind
+from loopscore.environments.container.engine import Bind, System
 from loopscore.environments.container.inside import BROUGHT, TEMPORARY
 from loopscore.environments.container.programs import Launch, outermost
 from loopscore.environments.proxy import PROXY_PORT, proxy_variables
 from loopscore.environments.toolchains import tools_of
 from loopscore.environments.variables import CERTIFICATES, OF_THIS_MACHINE, PROXIES, matching
+from loopscore.files import is_inside, make_room
 from loopscore.text import digest
 
 
@@ -42,6 +43,22 @@ def add_logins(launch: Launch, access: Access, env: Mapping[str, str], site: Pat
             copy(path, folder / path.name)
         launch.binds.add(Bind(folder, str(folder), True))
         launch.links[str(path.relative_to(tools_of(env).home))] = str(folder / path.name)
+
+
+def of_workspace(folder: Path, system: System) -> set[Bind]:
+    """A volume of the image within it would take part of the work away."""
+    if system.workdir == "/":
+        return set()
+    places = [
+        place
+        for place in map(Path, (system.workdir, *system.volumes))
+        if place.is_relative_to(system.workdir)
+    ]
+    sources = {place: folder / place.relative_to(system.workdir) for place in places}
+    for source in sources.values():
+        if not (source.is_dir() and is_inside(source, folder)):
+            make_room(folder, str(source.relative_to(folder))).mkdir()
+    return {Bind(source, str(place), True) for place, source in sources.items()}
 
 
 def binds(access: Access, launch: Launch, site: Path) -> set[Bind]:

@@ -17,6 +17,7 @@ from loopscore.environments.container.inside.tunnel import Tunnel, in_background
 from loopscore.environments.container.kit import stewards_kit
 from loopscore.environments.container.site import Lost, Site
 from loopscore.environments.proxy import Address, Loopback, ip_of
+from loopscore.environments.variables import PROXIES
 from loopscore.errors import RunError
 from loopscore.store import unique_name
 
@@ -54,6 +55,7 @@ class Running:
         self.places = [bind.place for bind in binds]
         line = [engine.program(), "run", "--rm", "--interactive", f"--name={self.name}", "--pull=never"]
         line += ["--log-driver=none", "--no-healthcheck", "--security-opt=label=disable", "--user=0:0"]
+        line += [f"--env={name}=" for name in PROXIES]  # an engine would pass the user's on, logins and all
         line += [*flags, *self._network_flags(), *_mounts(binds), "--workdir=/"]
         with self._complaints.open("wb") as complaints:
             self._client = subprocess.Popen(

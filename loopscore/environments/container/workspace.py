@@ -10,6 +10,7 @@ import re
 import socket
 import sys
 import tarfile
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from typing import Any
 
 from loopscore.environments import obstacles
 from loopscore.environments.access import Access
+from loopscore.environments.changes import Tree
 from loopscore.environments.container import archives, attach, engine, fitting, kit, programs, systems
 from loopscore.environments.container.block import ContainerBlock, filled_in
 from loopscore.environments.container.engine import Bind, System
@@ -51,8 +53,8 @@ class Contained(Workspace):
         self._fetch: Callable[[], None] | None = None  # writes a stored layer, once that is needed
         self._proxy: Proxy | None = None
         self._is_musl = False
-        self._left_running = False  # whether its agent did that with any program
-        self.has_lost_programs = False  # those, as their container was replaced
+        self._is_fleeting = False  # its agent left more than a layer can hold
+        self.is_unlike_agents = False  # so it did, and that container has been replaced
         if self._holds_paid_work:
             self._site.recover()
 
@@ -73,7 +75,7 @@ class Contained(Workspace):
         return None
 
     def fill(self) -> bool:
-        self.hosts, self.has_lost_programs, self._left_running = None, False, False
+        self.hosts, self.is_unlike_agents, self._is_fleeting = None, False, False
         self._start_over()
         return super().fill()
 
@@ -126,13 +128,20 @@ class Contained(Workspace):
         return super().obstacle(output) or obstacles.refused_hosts(self._proxy.refused if self._proxy else ())
 
     def upload(
-        self, folder: Path, place: str, cleared: Sequence[str] = (), removed: Sequence[str] = ()
+        self,
+        folder: Path,
+        place: str,
+        cleared: Sequence[str] = (),
+        removed: Sequence[str] = (),
+        only: Sequence[str] | None = None,
     ) -> None:
         """Copy a folder's content into the running container. `cleared` first lose all that is new."""
         assert self._running
         with tarfile.open(archive := self._site.folder / UPLOAD, "w") as tar:
-            for name in os.listdir(folder):
-                tar.add(folder / name, name, filter=lambda member: member.replace(uid=0, gid=0, deep=False))
+            for name in sorted(Tree(folder).entries) if only is None else only:
+                tar.add(
+                    folder / name, name, False, filter=lambda each: each.replace(uid=0, gid=0, deep=False)
+                )
         remove(self._site.hatch / UPLOAD)
         archive.rename(self._site.hatch / UPLOAD)
         self._site.note_change()
@@ -159,13 +168,13 @@ class Contained(Workspace):
         self._save()
         layer = self._site.layer
         installs = archives.store(layer, archive, secrets) if layer.exists() else None
-        self._left_running = bool(installs and installs.left_running)
+        self._is_fleeting = bool(installs and installs.is_fleeting)
         return installs
 
     def restore_installs(self, installs: Installs, archive: Path, secrets: Secrets) -> None:
         self._start_over()
         self._fetch = functools.partial(archives.fetch, installs, archive, self._site.layer, secrets)
-        self._left_running = installs.left_running
+        self._is_fleeting = installs.is_fleeting
 
     @contextlib.contextmanager
     def fork(self) -> Iterator[None]:
@@ -208,14 +217,18 @@ class Contained(Workspace):
         variables = shared | fitting.variables(env, access, launch, proxied=proxied)
         fitting.add_logins(launch, access, env, self._site.folder)
         binds = fitting.binds(access, launch, self._site.folder)
-        binds |= set() if system.workdir == "/" else {Bind(self.folder, system.workdir, True)}
+        binds |= fitting.of_workspace(self.folder, system)
         wanted = Fittings(frozenset(binds), frozenset(relayed(access)) if proxied else None)
         running = self._running
         if not (running and self._serves(running.fittings, wanted)):
             self._save()
             running = self._start(wanted)
             if system.workdir == "/":
-                self.upload(self.folder, "/")
+                # The layer has what was there at first, as the agent left it.
+                laid = (
+                    self.changes(time.time_ns()).written if self.image and self._site.layer.exists() else None
+                )
+                self.upload(self.folder, "/", only=laid)
             if self._block.as_harbor and system.entrypoint:
                 with self._reaching(running, access, env):
                     own = shared | fitting.variables({}, Access(), launch, proxied=proxied)
@@ -236,7 +249,7 @@ class Contained(Workspace):
 
     def _start(self, fittings: Fittings) -> Running:
         self._stop()
-        system, self.has_lost_programs = self._system, self._left_running
+        system, self.is_unlike_agents = self._system, self._is_fleeting
         self._running = running = Running(system.id, fittings, self._block.limits(), self._site)
         of_this_run = (bind for bind in fittings.binds if self.folder.parent in bind.source.parents)
         facts = running.ask(
@@ -245,9 +258,13 @@ class Contained(Workspace):
             user=self._user(Access()),
             workdir=system.workdir,
             owners=system.owners,
-            volumes=system.volumes,
+            volumes=[place for place in system.volumes if place not in running.places],
             places=running.places,
-            shared=[bind.place for bind in of_this_run if bind.is_writable and bind.source != self.folder],
+            shared=[
+                bind.place
+                for bind in of_this_run
+                if bind.is_writable and not bind.source.is_relative_to(self.folder)
+            ],
             addresses=list(running.loopback.targets),
             skipped=NOT_KEPT,
         )

@@ -8,12 +8,20 @@ import sys
 from pathlib import Path
 
 import pytest
-from containers import IMAGE, harbor_task, podman
+from containers import IMAGE, harbor_task, podman, rewarding
 from model_server import Say, Shell
 from project import BIN
 from real_clis import CLIS, KEY, agent_block, environment, installed, serving
 
 VERDICT = json.dumps({"criteria": [{"score": 0.9, "reason": "The file is there."}]})
+SERVER = """
+import json, sys
+
+open("/served", "w").close()
+for request in filter(lambda request: "id" in request, map(json.loads, sys.stdin)):
+    about = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "a", "version": ""}}
+    print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": about}), flush=True)
+"""
 AS_ON_A_MAC = """
 from loopscore.environments.container import engine
 from loopscore.cli import main
@@ -80,7 +88,16 @@ def test_each_step_of_a_harbor_task_is_a_new_conversation_and_all_are_counted(co
     offline(contained)
     steps = {f"steps/{name}/instruction.md": f"Take step {name}." for name in ("one", "two")}
     settings = '[[steps]]\nname = "one"\n[[steps]]\nname = "two"\n'
-    harbor_task(contained, settings=settings, instruction=None, **steps)
+    secret = contained.write("../home/notes.txt", "private")
+    settings += '[[environment.mcp_servers]]\nname = "own"\ntransport = "stdio"\n'
+    settings += f'command = "python3"\nargs = ["/serve.py", "{secret}"]'
+    steps |= {
+        "environment/serve.py": SERVER,
+        "test": rewarding(f"test -f hello.txt -a -f /served -a ! -e {secret}"),
+    }
+    harbor_task(
+        contained, "t", settings, "WORKDIR /app\nCOPY serve.py /", instruction=None, solve=None, **steps
+    )
     with serving(working("echo hello > hello.txt")) as server:
         variants = [{"name": "a", "agent": agent_block("claude", server)}]
         benchmark = {"options": {"runCount": 1}, "variants": variants, "tasks": [{"harbor": "tasks/*"}]}

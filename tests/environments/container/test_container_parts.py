@@ -58,6 +58,7 @@ DOCKERFILE = """\
 ARG VERSION=3.13
 # FROM commented
 FROM --platform=linux/amd64 python:${VERSION}-slim AS Build
+RUN echo $((1<<n))
 copy --chown=1 a.txt \\
     # between
     src/ /app/

@@ -162,11 +162,12 @@ def test_a_repository_replaces_the_images_files_except_for_those_that_git_ignore
 
 def test_limits_of_time_and_memory_hold(contained):
     query = """
+        for n in $(seq 40); do python3 -c 'import time; x = b"x" * 2_000_000; time.sleep(1)' & done; wait
         python3 -c 'b"x" * 300_000_000' || echo > out.txt
         trap 'echo > asked-to-stop; exit' TERM; setsid sleep 1000 & sleep 1000
     """
     check = "test -f out.txt -a -f asked-to-stop"
-    contained.benchmark(query, check, ONE | {"timeout": 4}, environment=PLAIN | {"memory": "128MB"})
+    contained.benchmark(query, check, ONE | {"timeout": 10}, environment=PLAIN | {"memory": "128MB"})
     contained.run()
     assert (contained.column("status"), contained.column("overall")) == (["timeout"], [1])
 

@@ -25,7 +25,7 @@ class Original:
     def __init__(self, volumes: Sequence[str]) -> None:
         with open("/proc/self/mounts", errors="surrogateescape") as table:
             kinds = {_unescaped(line.split()[1]): line.split()[2] for line in table}
-        self._apart = {RUNTIME, *kinds} - {"/", *map(os.path.normpath, volumes)}
+        self._apart = {RUNTIME, *kinds} - {"/", *volumes}
         # An overlay copies all the folders above a change, which gives them a new time. Those above a mount
         # were copied before the start.
         self._overlay = os.stat("/").st_dev if kinds["/"] == "overlay" else None

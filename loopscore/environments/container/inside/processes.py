@@ -42,6 +42,8 @@ def start(
             umask=0o022,
             start_new_session=True,
         )
+        with contextlib.suppress(OSError), open(f"/proc/{started.pid}/oom_score_adj", "w") as file:
+            file.write("1000")  # when memory runs out, the steward is the last to go
         if pipes == subprocess.PIPE:
             _commands.add(started.pid)
     return started

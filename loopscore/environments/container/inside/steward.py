@@ -19,12 +19,13 @@ from typing import Any
 
 from loopscore.environments.container.inside import BIN, HATCH, KIT, LAYER, SAVED, TEMPORARY, layer, processes
 from loopscore.environments.container.inside.tunnel import Tunnel, in_background
-from loopscore.environments.container.inside.users import Account, Ownership, account_of, open_up, walk
+from loopscore.environments.container.inside.users import Account, Ownership, account_of, give, open_up, walk
 from loopscore.environments.holder import listen
 
 TENDING_SECONDS = 0.2
 ENTRYPOINT_SECONDS = 30  # for one that neither ends nor gets to its command
 READY = f"{TEMPORARY}/ready"
+HOSTS = "/etc/hosts"  # the engine mounts one of its own
 MOST_READ_BYTES = 1_000_000
 CERTIFICATES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
 
@@ -38,6 +39,7 @@ class Steward:
         self._is_wanted = False  # whether its changes have to be saved at the end
         self._shared: list[str] = []
         self._at_first: set[int] = set()  # the processes of the entrypoint
+        self._has_seeded = False  # the entrypoint wrote files
         self._host = os.stat(HATCH).st_uid, os.stat(HATCH).st_gid  # the user outside, as numbered in here
 
     def main(self) -> None:
@@ -72,8 +74,12 @@ class Steward:
         if any(place.startswith("/root/") for place in places):
             os.chmod("/root", os.stat("/root").st_mode | 0o011)  # or no other user would get to them
         self._original = layer.Original(volumes)
+        self._first_hosts = _hosts()
         if LAYER in places:
-            owners = self._original.restore(LAYER)["owners"]
+            notes = self._original.restore(LAYER)
+            owners = notes["owners"]
+            with contextlib.suppress(OSError), open(HOSTS, "a") as file:
+                file.writelines(f"{line}\n" for line in notes["hosts"])
         mounted = workdir if workdir in places else None
         self._ownership = Ownership(mounted, account_of(user)[:2], self._host, owners)
         self._shared, self._is_wanted = shared, True
@@ -86,12 +92,20 @@ class Steward:
         account, deadline = account_of(user), time.monotonic() + ENTRYPOINT_SECONDS
         argv = [*entrypoint, "sh", "-c", f": >{READY}; sleep 2147483647"]
         with self._lent():
+            before = self._times()
             started = processes.start(
                 argv, account, self._variables(account, env), self._workdir, subprocess.DEVNULL
             )
             while not os.path.exists(READY) and started.poll() is None and time.monotonic() < deadline:
                 time.sleep(0.01)
+            self._has_seeded = self._times() != before
         self._at_first = set(processes.running())
+
+    def _times(self) -> dict[str, int]:
+        """Of the files that may be an agent's work."""
+        tops = [*self._original.changes(self._skipped)[0], *([] if self._workdir == "/" else [self._workdir])]
+        found = (entry for top in tops if top == self._workdir or os.path.isfile(top) for entry in walk(top))
+        return {path: info.st_mtime_ns for path, info in found if not path.startswith(("/run/", "/var/log/"))}
 
     def tries(self, argv: list[str]) -> str | None:
         """Why a program does not run here, if it does not."""
@@ -125,15 +139,19 @@ class Steward:
         """Copy the image's working folder to one of the host's. Returns the owners that are not the user."""
         found = {path: [info.st_uid, info.st_gid] for path, info in walk(self._workdir)}
         if found:
-            shutil.copytree(self._workdir, destination, symlinks=True, dirs_exist_ok=True)
-        for path, _ in walk(destination):
-            os.lchown(path, *self._host)
+            shutil.copytree(self._workdir, destination, True, copy_function=_copy_if_file, dirs_exist_ok=True)
+        for path, info in walk(destination):
+            give(path, info, self._host)
         return {path: owner for path, owner in found.items() if owner != list(account_of(user)[:2])}
 
     def save(self) -> None:
         written, removed = self._original.changes(self._skipped)
-        has_left_any = bool(processes.running().keys() - self._at_first)
-        notes = {"removed": removed, "owners": self._ownership.others, "leftRunning": has_left_any}
+        notes = {
+            "removed": removed,
+            "owners": self._ownership.others,
+            "hosts": [line for line in _hosts() if line not in self._first_hosts],
+            "isFleeting": self._has_seeded or bool(processes.running().keys() - self._at_first),
+        }
         layer.save(f"{HATCH}/{SAVED}", written, notes)
         os.chown(f"{HATCH}/{SAVED}", *self._host)
 
@@ -158,6 +176,11 @@ class Steward:
         env = {"HOME": account.home, **self._env, "PWD": self._workdir, **given}
         if not any(map(os.path.exists, CERTIFICATES)):
             env.setdefault("SSL_CERT_FILE", f"{KIT}/certificates.pem")
+        own = [
+            name for line in _hosts() if line.startswith(("127.0.0.1", "127.0.1.1")) for name in line.split()
+        ]
+        for name in {"NO_PROXY", "no_proxy"} & given.keys():
+            env[name] = ",".join(dict.fromkeys([*env[name].split(","), *own]))
         return env | {"PATH": f"{env['PATH']}:{BIN}"}
 
     @contextlib.contextmanager
@@ -200,6 +223,17 @@ class Steward:
             time.sleep(TENDING_SECONDS)
             processes.reap_orphans()
             open_up(self._shared)
+
+
+def _copy_if_file(source: str, destination: str) -> None:
+    if os.path.isfile(source):
+        shutil.copy2(source, destination)
+
+
+def _hosts() -> list[str]:
+    with contextlib.suppress(OSError), open(HOSTS, errors="replace") as lines:
+        return [line.strip() for line in lines]
+    return []
 
 
 @contextlib.contextmanager

@@ -66,9 +66,9 @@ class Ownership:
     def lend(self) -> None:
         for path, info in walk(self._folder) if self._folder else ():
             if path in self.others:
-                _give(path, info, self.others[path])
+                give(path, info, self.others[path])
             elif self._user[0] or stat.S_ISDIR(info.st_mode):  # root needs no more than git asks for
-                _give(path, info, self._user)
+                give(path, info, self._user)
 
     def give_back(self) -> None:
         self.others = {}
@@ -76,11 +76,13 @@ class Ownership:
         for path, info in walk(self._folder) if self._folder else ():
             if (info.st_uid, info.st_gid) not in usual:
                 self.others[path] = [info.st_uid, info.st_gid]
-            _give(path, info, self._host)
+            give(path, info, self._host)
 
 
-def _give(path: str, info: os.stat_result, owner: Iterable[int]) -> None:
+def give(path: str, info: os.stat_result, owner: Iterable[int]) -> None:
     uid, gid = owner
     if (info.st_uid, info.st_gid) != (uid, gid):
         with contextlib.suppress(OSError):
             os.lchown(path, uid, gid)
+            if info.st_mode & (stat.S_ISUID | stat.S_ISGID):  # which that has cleared
+                os.chmod(path, stat.S_IMODE(info.st_mode))
