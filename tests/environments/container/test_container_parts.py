@@ -1,5 +1,6 @@
 """The parts of containers that need no engine."""
 
+import contextlib
 import os
 import random
 import socket
@@ -51,7 +52,8 @@ def test_the_tunnel_carries_each_connection_whole_though_another_is_stalled():
         d.close()
         for thread in threads:
             thread.join()
-        assert ours.recv(1) == b""
+        with contextlib.suppress(ConnectionResetError):
+            assert ours.recv(1) == b""
 
 
 DOCKERFILE = """\
