@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from timing import terminal
+from timing import harbor, terminal
 from timing.installs import Install, from_commit, from_npm, from_pypi
 from timing.job import INPUTS, Job, Timing, expect, leave_network, new_job
 from timing.terminal import NOT_APPLICABLE
@@ -21,6 +21,7 @@ from timing.tools import PEERS, Doit, Floor, Loopscore, Tool
 
 OFF, ON, DOIT, FLOOR = "loopscore", "with sandbox", "through doit", "floor"
 EARLIER = {OFF: "earlier", ON: "earlier, with sandbox"}
+HARBOR = "harbor"  # a job of its own, with a table of its own
 LARGE, SLEEPERS, SLEEP = 1000, 64, 2
 REPEATS = {"6": 5, "100": 3, "1000": 1, "sleepers": 3, "version": 5, "size": 1, "edits": 1}
 LABELS: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -170,7 +171,7 @@ def earlier(options: argparse.Namespace, install: Install) -> list[Tool]:
 
 
 def main() -> None:
-    parser = terminal.parser(__doc__, list(REPEATS))
+    parser = terminal.parser(__doc__, [*REPEATS, HARBOR])
     parser.add_argument("--repeats", type=terminal.positive, help="timings per cell; default: 1 to 5, by row")
     parser.add_argument("--peers", type=Path, metavar="FOLDER", help="install the peers here, and time them")
     parser.add_argument("--only", nargs="+", choices=list(PEERS), default=list(PEERS), help="these peers")
@@ -178,18 +179,28 @@ def main() -> None:
     parser.add_argument("--against", metavar="REF", help="also time loopscore as it was at this commit")
     options = parser.parse_args()
     repeats = {
-        row: 1 if row in ("size", "edits") else options.repeats or REPEATS[row] for row in options.rows
+        row: 1 if row in ("size", "edits") else options.repeats or REPEATS[row]
+        for row in options.rows
+        if row != HARBOR
     }
     machine = terminal.machine()
     with terminal.installed_loopscore(options) as install:
         ours = [Loopscore(OFF, install), Loopscore(ON, install, "required"), Doit(DOIT, install)]
         tools = [*ours, *earlier(options, install), Floor(FLOOR, Install("xargs")), *peers(options)]
+        on_podman = {OFF: install, DOIT: install}
+        if options.peers and HARBOR in options.rows:
+            on_podman["Harbor"] = from_pypi(
+                options.peers.resolve(), HARBOR, harbor.VERSION, options.peer_python
+            )
         try:
             leave_network()
         except OSError as error:
             if options.peers:
                 raise SystemExit(f"The peers call home, so they run only offline: {error}") from error
-        report(tools, measure_all(tools, repeats))
+        if repeats:
+            report(tools, measure_all(tools, repeats))
+        if HARBOR in options.rows:
+            harbor.report(on_podman, options.repeats or 1)
     print(f"\n{machine}. {'; '.join(dict.fromkeys(tool.install.description for tool in tools))}.")
     print(f"Medians; rounds per row: {', '.join(f'{row}: {count}' for row, count in repeats.items())}.")
     print(f'The ratios in brackets are for "{ON}". No peer is sandboxed.')

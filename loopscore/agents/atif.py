@@ -1,9 +1,10 @@
 """The Agent Trajectory Interchange Format: runs are written in it, and a `command` agent may report in it."""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
+
+from pydantic_core import to_json
 
 from loopscore.agents.output import parsed
 from loopscore.agents.reading import Reading, number
@@ -37,7 +38,7 @@ def trajectory_of(attempt: Attempt | None, dollars: float | None = None) -> byte
         counts = _metrics(conversation.usage.tokens) if conversation.usage.counted else {}
         totals = _known({**counts, "cost_usd": dollars, "steps": len(main)})
         trajectory["final_metrics"] = {f"total_{key}": value for key, value in totals.items()}
-    return json.dumps(_known(trajectory), indent=2).encode()
+    return to_json(_known(trajectory), indent=2)
 
 
 def _trajectory(name: str, agent: dict[str, Any], steps: Sequence[Step]) -> dict[str, Any]:

@@ -4,15 +4,16 @@ import contextlib
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-
-from rich import progress
-from rich.console import Console
+from typing import TYPE_CHECKING
 
 from loopscore.agents.cost import Cost
 from loopscore.boundary import say
 from loopscore.results import wording
 from loopscore.results.rows import Spend
 from loopscore.text import plain
+
+if TYPE_CHECKING:
+    from rich import progress
 
 
 class Progress:
@@ -26,6 +27,9 @@ class Progress:
     def showing(self, total: int, reused: int) -> Iterator[None]:
         self.total, self.reused = total, reused
         if total and sys.stderr.isatty():
+            from rich import progress
+            from rich.console import Console
+
             columns = (
                 progress.SpinnerColumn(),
                 progress.BarColumn(20),

@@ -28,11 +28,6 @@ BENCHMARK = {
 }
 
 
-def is_possible() -> bool:
-    line = f"{PODMAN} podman image exists {IMAGE}".split()
-    return subprocess.run(line, capture_output=True).returncode == 0
-
-
 def write(job: Job) -> None:
     files = {"benchmarks/b.bench.json": json.dumps(BENCHMARK)}
     files["dodo.py"] = (CHECKOUT / "loopscore/authoring/starter/dodo.py").read_text()
@@ -67,6 +62,9 @@ def seconds(name: str, install: Install, tasks: int) -> float:
 
 
 def report(installs: Mapping[str, Install], repeats: int) -> None:
+    if subprocess.run(f"{PODMAN} podman image exists {IMAGE}".split(), capture_output=True).returncode:
+        print("\nHarbor's tasks were not timed: they need root, and .ci/containers to have run.")
+        return
     seconds("loopscore", installs["loopscore"], 1)  # builds the image
     lines = []
     for size in SIZES:
@@ -76,4 +74,5 @@ def report(installs: Mapping[str, Install], repeats: int) -> None:
         row = {name: median(each[name] for each in rounds) for name in installs}
         ratio = f"{row['loopscore'] / row['Harbor']:.2f}" if "Harbor" in row else terminal.NOT_APPLICABLE
         lines.append([f"Harbor tasks: {size}", *map(terminal.seconds, row.values()), ratio])
+    print()
     terminal.print_table(["", *installs, "× Harbor"], lines)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 OLDEST_NODE = (22, 22)
-# coder-eval sets no upper bound on typer, and does not start with 0.36.
-PINS = {"coder-eval": ["typer==0.24.1"]}
+# coder-eval sets no upper bound on typer, and does not start with 0.36. Harbor drives podman through Compose.
+PINS = {"coder-eval": ["typer==0.24.1"], "harbor": ["podman-compose"]}
 VENV_SEED = ("pip", "setuptools", "pkg_resources", "_distutils_hack")
 
 
