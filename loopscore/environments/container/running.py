@@ -21,7 +21,7 @@ from loopscore.environments.variables import PROXIES
 from loopscore.errors import RunError
 from loopscore.store import unique_name
 
-PYTHON = ("--library-path", f"{KIT}/lib", f"{KIT}/python")  # for the kit's loader
+PYTHON = ("--library-path", f"{KIT}/lib", f"{KIT}/bin/python")  # for the kit's loader
 STEWARD = "loopscore.environments.container.inside.steward"
 CLOSING_SECONDS = 600  # it may have gigabytes to save
 
@@ -56,7 +56,7 @@ class Running:
         line = [engine.program(), "run", "--rm", "--interactive", f"--name={self.name}", "--pull=never"]
         line += ["--log-driver=none", "--no-healthcheck", "--security-opt=label=disable", "--user=0:0"]
         line += [f"--env={name}=" for name in PROXIES]  # an engine would pass the user's on, logins and all
-        line += [*flags, *self._network_flags(), *_mounts(binds), "--workdir=/"]
+        line += [*flags, *self._network_flags(), *_mounts(binds), "--workdir=/", "--init=false"]
         with self._complaints.open("wb") as complaints:
             self._client = subprocess.Popen(
                 [*line, f"--entrypoint={KIT}/loader", image, *PYTHON, "-m", STEWARD],

@@ -30,13 +30,14 @@ def pack(kit: Path) -> None:
         library.joinpath(*folders).mkdir(parents=True, exist_ok=True)
         shutil.copy(file, library.joinpath(*folders, file.name))
         binaries += [file] if file.suffix == ".so" else []
-    shutil.copy(binaries[0], kit / "python")
-    (kit / "python._pth").write_text("lib\n")  # it then reads no variable, and no other folder
+    (kit / "bin").mkdir()  # some builds look for their library in ../lib
+    shutil.copy(binaries[0], kit / "bin/python")
+    (kit / "bin/python._pth").write_text("../lib\n")  # it then reads no variable, and no other folder
     for binary in binaries:
         needed = subprocess.run(["ldd", binary], capture_output=True, text=True).stdout
         for name, path in re.findall(r"^\s*(?:(\S+) => )?(/.*) \(0x", needed, re.MULTILINE):
-            is_loader = not name or "/" in name
-            shutil.copy(path, kit / "loader" if is_loader else library / name)
+            name = os.path.basename(name or path)
+            shutil.copy(path, kit / "loader" if name.startswith("ld-") else library / name)
     compileall.compile_dir(library, quiet=2)
     owner = kit.stat()
     for path in kit.rglob("*"):
