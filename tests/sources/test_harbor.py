@@ -7,6 +7,7 @@ import pytest
 from containers import IMAGE, harbor_task, rewarding
 from project import wait_until
 
+from loopscore import api
 from loopscore.measures.harbor import rewards_in
 
 REWARD = "/logs/verifier/reward"
@@ -221,6 +222,18 @@ def test_tasks_are_named_by_url_and_commit_and_bring_their_servers(project):
     project.write("tasks/served/task.toml", "not committed")
     project.benchmark(None, None, tasks=[{"harbor": remote}])
     assert '"mcpServers" would not reach an agent of type command' in project.cli("plan", "b", code=2)
+
+
+def test_tasks_that_come_through_an_included_file_keep_their_fingerprint(project):
+    harbor_task(project, settings="[environment]\nallow_internet = false")
+    project.write("deep/set.yaml", "tasks: [{harbor: ../tasks}]")
+
+    def hashes(entry):
+        variants = [{"name": "a", "agent": {"type": "command", "cmd": "sh"}}]
+        with api.opened({"variants": variants, "tasks": [entry]}, folder=project.folder) as plan:
+            return [(case.fingerprint, case.score_hash) for case in plan.cases]
+
+    assert hashes({"include": "deep/set.yaml"}) == hashes({"harbor": "tasks"})
 
 
 def test_a_fetched_task_gets_no_file_of_the_users_and_only_the_variables_that_are_passed(project):

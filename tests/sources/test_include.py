@@ -57,13 +57,15 @@ def test_the_including_file_has_the_last_word(project):
     assert (task.query, task.commands.prepare, task.timeout) == ([], ["install"], None)
 
 
-def test_a_tasks_server_is_found_beside_the_included_file_and_its_check_in_the_workspace(project):
+def test_a_judges_server_is_found_beside_the_included_file_and_its_check_in_the_workspace(project):
     project.write("deep/serve.sh", "")
-    task = {"name": "t", "query": "Go.", "mcpServers": {"index": {"command": "./serve.sh"}}}
+    judge = {"type": "judge", "agent": {"type": "claude", "mcpServers": {"index": {"command": "./serve.sh"}}}}
+    task = {"name": "t", "query": "Go.", "measure": [judge]}
     put(project, "deep/a.yaml", tasks=[task], measure=[{"type": "shell", "command": "./serve.sh"}])
     host = {"variants": [{"name": "v", "agent": SHELL}], "tasks": [{"include": "deep/a.yaml"}]}
     (task,) = api.load(host, folder=project.folder).tasks
-    assert (task.mcp_servers["index"].command, task.measure[0].command) == ("deep/serve.sh", "./serve.sh")
+    check, judged = task.measure
+    assert (judged.agent.mcp_servers["index"].command, check.command) == ("deep/serve.sh", "./serve.sh")
 
 
 def test_a_task_with_hosts_of_its_own_keeps_those_of_its_file(project):
