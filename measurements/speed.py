@@ -202,8 +202,9 @@ def main() -> None:
         if HARBOR in options.rows:
             harbor.report(on_podman, options.repeats or 1)
     print(f"\n{machine}. {'; '.join(dict.fromkeys(tool.install.description for tool in tools))}.")
-    print(f"Medians; rounds per row: {', '.join(f'{row}: {count}' for row, count in repeats.items())}.")
-    print(f'The ratios in brackets are for "{ON}". No peer is sandboxed.')
+    if repeats:
+        print(f"Medians; rounds per row: {', '.join(f'{row}: {count}' for row, count in repeats.items())}.")
+        print(f'The ratios in brackets are for "{ON}". No peer is sandboxed.')
 
 
 if __name__ == "__main__":
