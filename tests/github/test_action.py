@@ -93,7 +93,7 @@ def test_it_installs_with_a_python_that_cannot_find_its_library_as_in_a_containe
     subprocess.run([start, "-c", again], env=env, check=True)  # as the sandbox does
     pack = "from loopscore.environments.container.kit import stewards_kit; print(stewards_kit(), end='')"
     kit = Path(subprocess.check_output([start, "-Ic", pack], env=env | {"HOME": tmp_path}, text=True))
-    subprocess.run([kit / "loader", "--library-path", kit / "lib", kit / "python", "-c", ""], check=True)
+    subprocess.check_call([kit / "loader", "--library-path", kit / "lib", kit / "bin/python", "-c", ""])
 
 
 def test_a_pull_request_pays_only_for_what_it_changed_from_first_push_to_merge(hosted):
