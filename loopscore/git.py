@@ -4,7 +4,6 @@ import hashlib
 import io
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 
 from loopscore.errors import BadInput
 from loopscore.files import cache_folder
-from loopscore.locks import hold_folder
+from loopscore.locks import hold_folder, made_once
 
 URL = re.compile(r"[a-z][a-z0-9+]*://|[\w.-]+@[\w.-]+:")
 CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
@@ -104,16 +103,15 @@ class Repository:
     def cloned(url: str) -> "Repository":
         public = CREDENTIALS.sub("", url)
         folder = cache_folder() / "repos" / hashlib.sha256(public.encode()).hexdigest()[:16]
-        with hold_folder(folder):
-            if not (folder / "git").exists():
-                shutil.rmtree(folder / "partial", ignore_errors=True)
-                try:
-                    git("clone", "--bare", "--quiet", "--", url, folder / "partial")
-                except GitError as error:
-                    raise BadInput(f'cannot clone "{public}": {error}') from None
-                git("--git-dir", folder / "partial", "remote", "remove", "origin")
-                (folder / "partial").rename(folder / "git")
-        return Repository(folder / "git", url=url)
+
+        def clone(partial: Path) -> None:
+            try:
+                git("clone", "--bare", "--quiet", "--", url, partial)
+            except GitError as error:
+                raise BadInput(f'cannot clone "{public}": {error}') from None
+            git("--git-dir", partial, "remote", "remove", "origin")
+
+        return Repository(made_once(folder / "git", clone), url=url)
 
     @property
     def common_dir(self) -> Path:

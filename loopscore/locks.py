@@ -2,8 +2,11 @@
 
 import fcntl
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+
+from loopscore.files import remove
 
 
 class Lock(ExitStack):
@@ -35,3 +38,13 @@ def hold_folder(folder: Path) -> Lock:
     held = lock_folder(folder)
     assert held
     return held
+
+
+def made_once(path: Path, make: Callable[[Path], None]) -> Path:
+    """A folder that is there whole or not at all. `make` is given a path at which nothing is yet."""
+    with hold_folder(path.parent):
+        if not path.exists():
+            remove(partial := path.with_name("partial"))
+            make(partial)
+            partial.rename(path)
+    return path

@@ -262,13 +262,11 @@ def rewards_in(as_json: str | None, as_text: str | None) -> Rewards:
 
 def _as_at_first(run: FinishedRun, basis: str | None) -> Measurement:
     """A failure proves nothing in a container that is not as its agent left it. The first result stands."""
-    attempt = run.attempt
-    for name in attempt.files if attempt else ():
-        found = (
-            attempt.read(name, Measurement) if attempt and re.fullmatch(r"harbor-\w+\.json", name) else None
-        )
-        if attempt and found and found.basis == basis:
-            return found.model_copy(update={"output": attempt.text(f"{name.removesuffix('json')}log")})
+    if attempt := run.attempt:
+        for name in filter(re.compile(r"harbor-\w+\.json").fullmatch, attempt.files):
+            found = attempt.read(name, Measurement)
+            if found and found.basis == basis:
+                return found.model_copy(update={"output": attempt.text(f"{name.removesuffix('json')}log")})
     raise RunError(
         "it fails, but its container could not be brought back as it was: the agent left programs running, "
         "or the entrypoint writes files. Redo the run with --fresh"

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +16,9 @@ from pydantic.alias_generators import to_camel
 from loopscore.environments.container.block import LEAST_MEGABYTES, REFERENCE, referred_to
 from loopscore.environments.variables import matching
 from loopscore.errors import BadInput
-from loopscore.files import cache_folder, remove
+from loopscore.files import cache_folder
 from loopscore.git import Repository
-from loopscore.locks import hold_folder
+from loopscore.locks import made_once
 from loopscore.sources.base import Asker, TaskSource
 from loopscore.spec.models import Section, WorkspacePath
 from loopscore.text import listing
@@ -44,9 +45,11 @@ class Harbor(TaskSource):
     def supply(self, asker: Asker) -> Iterator[dict[str, Any]]:
         from loopscore.sources.harbor_format import read_task_file
 
-        is_local = isinstance(self.harbor, str)
-        top = asker.folder if isinstance(self.harbor, str) else _exported(self.harbor, asker.folder)
-        folders = _folders(self.harbor if isinstance(self.harbor, str) else self.harbor.subdir, top)
+        if isinstance(self.harbor, str):
+            is_local, written, top = True, self.harbor, asker.folder
+        else:
+            is_local, written, top = False, self.harbor.subdir, _exported(self.harbor, asker.folder)
+        folders = _folders(written, top)
         counts, common = Counter(folder.name for folder in folders), os.path.commonpath(folders)
         askers = defaultdict(set)
         for folder in folders:
@@ -54,13 +57,8 @@ class Harbor(TaskSource):
                 folder.name if counts[folder.name] == 1 else os.path.relpath(folder, common).replace("/", "-")
             )
             # Its links may lead to what came with it, and to nothing of the user's.
-            reach = (
-                top
-                if not is_local
-                else folder
-                if asker.folder.is_relative_to(folder.parent)
-                else folder.parent
-            )
+            of_its_set = folder if asker.folder.is_relative_to(folder.parent) else folder.parent
+            reach = of_its_set if is_local else top
             if _has_link_beyond(folder, reach):
                 asker.notes.append(
                     f'The Harbor task "{name}" is left out, as a link in it leads out of {reach}.'
@@ -159,12 +157,7 @@ def _withhold_variables(settings: "TaskFile", passed: list[str]) -> list[str]:
 def _exported(remote: RemoteFolders, base: Path) -> Path:
     repository = Repository.at(remote.url, base)
     commit = repository.commit(remote.ref)
-    with hold_folder(folder := cache_folder() / "tasks" / commit):
-        if not (folder / "files").exists():
-            remove(folder / "partial")
-            repository.export(commit, folder / "partial")
-            (folder / "partial").rename(folder / "files")
-    return folder / "files"
+    return made_once(cache_folder() / "tasks" / commit / "files", partial(repository.export, commit))
 
 
 def _lacks(folder: Path, settings: "TaskFile") -> Iterator[str]:

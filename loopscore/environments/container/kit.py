@@ -12,8 +12,8 @@ from loopscore.environments.container import engine
 from loopscore.environments.container.engine import Bind
 from loopscore.environments.variables import PROXIES, matching
 from loopscore.errors import RunError
-from loopscore.files import cache_folder, remove
-from loopscore.locks import hold_folder
+from loopscore.files import cache_folder
+from loopscore.locks import made_once
 from loopscore.text import fingerprint
 
 INSIDE = Path(__file__).with_name("inside")
@@ -81,12 +81,9 @@ def _run_in(
 
 
 def _cached(described: object, make: Callable[[Path], None]) -> Path:
-    folder = cache_folder() / "containers" / fingerprint(described)
-    with hold_folder(folder):
-        if not (folder / "files").exists():
-            remove(partial := folder / "partial")
-            partial.mkdir()
-            make(partial)
-            partial.chmod(0o755)
-            partial.rename(folder / "files")
-    return (folder / "files").resolve()
+    def fill(folder: Path) -> None:
+        folder.mkdir()
+        make(folder)
+        folder.chmod(0o755)
+
+    return made_once(cache_folder() / "containers" / fingerprint(described) / "files", fill).resolve()

@@ -54,9 +54,9 @@ def read(outside: Path) -> System:
     return System(**json.loads((outside / NOTE).read_text()))
 
 
-def committed(container: str, key: str) -> str:
+def committed(container: str) -> str:
     """Make an image of a container. Returns its id."""
-    done = engine.ask("commit", container, f"localhost/loopscore-prepared:{key}")
+    done = engine.ask("commit", container, f"localhost/loopscore-prepared:{container}")
     if done.returncode:
         raise RunError(f"what commands.prepare installed could not be kept: {one_line(done.stderr, 300)}")
     return done.stdout.split()[-1].removeprefix("sha256:")

@@ -160,7 +160,7 @@ class Contained(Workspace):
 
     def keep_installs(self) -> None:
         if self._running:
-            image = systems.committed(self._running.name, self._running.name)
+            image = systems.committed(self._running.name)
             kept = replace(self._system, id=image, owners=self._running.ask("owners"))
             systems.write(kept, self._outside)
 
